@@ -1,0 +1,12 @@
+//! The [`Target`] trait, which every back end implements, and the [`Outcome`] of one input.
+
+#![forbid(unsafe_code)]
+
+mod outcome;
+mod target;
+
+pub use outcome::{Crash, CrashKind, Frame, Outcome, Rejection, RejectionKind};
+pub use target::{
+    Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES,
+    RAN_BYTE, Relation, Scalar, Target,
+};

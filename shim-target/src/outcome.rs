@@ -1,0 +1,159 @@
+use serde::{Deserialize, Serialize};
+
+/// How one input ended. Text in it may come from the module: escape it before showing it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Ok,
+    Rejected(Rejection),
+    Crash(Box<Crash>),
+    Hang,
+    Goal,
+}
+
+impl Outcome {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Rejected(_) => "rejected",
+            Self::Crash(_) => "crash",
+            Self::Hang => "hang",
+            Self::Goal => "goal",
+        }
+    }
+
+    pub fn kind(&self) -> Option<&'static str> {
+        match self {
+            Self::Rejected(rejection) => Some(rejection.kind.name()),
+            Self::Crash(crash) => Some(crash.kind.name()),
+            Self::Ok | Self::Hang | Self::Goal => None,
+        }
+    }
+
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Rejected(rejection) => Some(&rejection.message),
+            Self::Crash(crash) => Some(&crash.message),
+            Self::Ok | Self::Hang | Self::Goal => None,
+        }
+    }
+
+    pub fn is_finding(&self) -> bool {
+        matches!(self, Self::Crash(_) | Self::Hang)
+    }
+}
+
+/// The input was turned down, which is no fault.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub kind: RejectionKind,
+    /// For [`RejectionKind::UnknownImport`], exactly the import's key, `module.name`.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum RejectionKind {
+    /// A failed `@require`.
+    Require,
+    /// A non-zero exit status.
+    Exit,
+    /// An import whose role is `reject`, or an abort whose text the harness lists.
+    Import,
+    /// `unreachable` straight after a stubbed import: a rejection or a crash, which the user decides.
+    UnknownImport,
+    /// A fault in the harness's own step.
+    Harness,
+    /// A trap after our own cap refused to grow memory.
+    OutOfMemory,
+}
+
+impl RejectionKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Require => "require",
+            Self::Exit => "exit",
+            Self::Import => "import",
+            Self::UnknownImport => "unknown-import",
+            Self::Harness => "harness",
+            Self::OutOfMemory => "out-of-memory",
+        }
+    }
+
+    /// Whether this may hide a finding, so that a campaign counts it and keeps samples.
+    pub fn is_doubtful(self) -> bool {
+        matches!(
+            self,
+            Self::UnknownImport | Self::Harness | Self::OutOfMemory
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Crash {
+    pub kind: CrashKind,
+    pub message: String,
+    /// With `kind`, tells one place of crashing from another. The same in every run.
+    pub site: u64,
+    /// Innermost first.
+    pub stack: Vec<Frame>,
+    /// The stubbed imports called in this run, any of which may be the true cause.
+    pub stubs: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum CrashKind {
+    OutOfBounds,
+    Unreachable,
+    IndirectCall,
+    Integer,
+    Abort,
+    Exception,
+    /// The engine's call stack ran out.
+    StackExhausted,
+    /// The module's own stack, in linear memory, ran out.
+    StackOverflow,
+    Exit,
+    /// The board stopped answering.
+    Freeze,
+}
+
+impl CrashKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Unreachable => "unreachable",
+            Self::IndirectCall => "indirect-call",
+            Self::Integer => "integer",
+            Self::Abort => "abort",
+            Self::Exception => "exception",
+            Self::StackExhausted => "stack-exhausted",
+            Self::StackOverflow => "stack-overflow",
+            Self::Exit => "exit",
+            Self::Freeze => "freeze",
+        }
+    }
+
+    /// The Linux signal that the same fault raises in a native program.
+    pub fn signal(self) -> i32 {
+        const SIGILL: i32 = 4;
+        const SIGABRT: i32 = 6;
+        const SIGFPE: i32 = 8;
+        const SIGSEGV: i32 = 11;
+        match self {
+            Self::OutOfBounds | Self::IndirectCall | Self::StackExhausted | Self::StackOverflow => {
+                SIGSEGV
+            }
+            Self::Unreachable => SIGILL,
+            Self::Integer => SIGFPE,
+            Self::Abort | Self::Exception | Self::Exit | Self::Freeze => SIGABRT,
+        }
+    }
+}
+
+/// One call on a stack, in the terms of the original module.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: u32,
+    pub name: Option<String>,
+    /// Of the instruction, from the start of the module's binary.
+    pub offset: u32,
+}
