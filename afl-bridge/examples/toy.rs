@@ -1,0 +1,139 @@
+//! A whole back end in one file. The bridge's tests fuzz it, and it shows what the protocol alone costs.
+//!
+//! The first argument chooses what it does, and the second, if any, is the input file.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::{Result, bail, ensure};
+use shim_target::{
+    Comparison, ComparisonSink, Crash, CrashKind, FIRST_FREE_BYTE, Interrupter, Outcome, RAN_BYTE,
+    Rejection, RejectionKind, Relation, Target,
+};
+
+const NUMBER: u64 = 0x5EC2_E7C0_DE12_3457;
+const PASSWORD: &[u8; 12] = b"open sesame!";
+
+struct Toy {
+    mode: String,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Target for Toy {
+    fn map_size(&self) -> usize {
+        if self.mode == "large-map" {
+            1 << 20
+        } else {
+            16
+        }
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        ensure!(self.mode != "fail-preparing", "the toy cannot be prepared");
+        if self.mode == "slow-start" {
+            thread::sleep(Duration::from_secs(3));
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
+        self.interrupted.store(false, Ordering::SeqCst);
+        let class = input.first().map_or(0, |first| first % 8);
+        map[RAN_BYTE] = 1;
+        map[FIRST_FREE_BYTE + usize::from(class)] = 1;
+        if input.starts_with(&NUMBER.to_le_bytes()) {
+            map[FIRST_FREE_BYTE + 8] = 1;
+        }
+        Ok(match (self.mode.as_str(), class) {
+            ("outcomes", 1) => crash(map),
+            ("outcomes", 2) => Outcome::Goal,
+            ("outcomes", 3) => Outcome::Rejected(Rejection {
+                kind: RejectionKind::UnknownImport,
+                message: "env.log".into(),
+            }),
+            ("give-up", 1) => Outcome::Hang,
+            ("spin", 1) => {
+                while !self.interrupted.load(Ordering::SeqCst) {
+                    thread::sleep(Duration::from_millis(1));
+                }
+                Outcome::Hang
+            }
+            ("fail-running", 1) => bail!("the toy broke down"),
+            ("panic", 1) => panic!("the toy panicked"),
+            ("token", _) if input.starts_with(PASSWORD) => crash(map),
+            ("compare", _)
+                if after_number(input).is_some_and(|rest| rest.starts_with(PASSWORD)) =>
+            {
+                crash(map)
+            }
+            _ => Outcome::Ok,
+        })
+    }
+
+    fn run_comparing(
+        &mut self,
+        input: &[u8],
+        map: &mut [u8],
+        sink: &mut dyn ComparisonSink,
+    ) -> Result<Outcome> {
+        if let Some(&first) = input.first_chunk() {
+            let comparison = Comparison::Numbers {
+                left: u64::from_le_bytes(first),
+                right: NUMBER,
+                bytes: 8,
+                relation: Relation::Equal,
+                float: false,
+            };
+            sink.record(1, comparison);
+        }
+        if let Some(left) = after_number(input).and_then(|rest| rest.get(..PASSWORD.len())) {
+            sink.record(
+                2,
+                Comparison::Bytes {
+                    left,
+                    right: PASSWORD,
+                },
+            );
+        }
+        self.run(input, map)
+    }
+
+    fn interrupter(&self) -> Interrupter {
+        let interrupted = Arc::clone(&self.interrupted);
+        Arc::new(move || interrupted.store(true, Ordering::SeqCst))
+    }
+
+    fn dictionary(&self) -> Vec<Vec<u8>> {
+        Vec::from_iter((self.mode == "token").then(|| PASSWORD.to_vec()))
+    }
+}
+
+fn after_number(input: &[u8]) -> Option<&[u8]> {
+    input.strip_prefix(&NUMBER.to_le_bytes())
+}
+
+fn crash(map: &mut [u8]) -> Outcome {
+    map[FIRST_FREE_BYTE + 9] = 1;
+    Outcome::Crash(Box::new(Crash {
+        kind: CrashKind::Integer,
+        message: "the toy divided by zero".into(),
+        site: 0x2A,
+        stack: Vec::new(),
+        stubs: Vec::new(),
+    }))
+}
+
+fn main() -> Result<()> {
+    afl_bridge::act_as_decoy_if_asked();
+    let mode = env::args().nth(1).unwrap_or_default();
+    let input_file = env::args_os().nth(2).map(PathBuf::from);
+    let open = || -> Result<Box<dyn Target>> {
+        ensure!(mode != "fail-opening", "the toy cannot be opened");
+        let interrupted = Arc::default();
+        Ok(Box::new(Toy { mode, interrupted }))
+    };
+    afl_bridge::serve(open, input_file.as_deref())
+}

@@ -1,0 +1,86 @@
+//! Gets an error to the user although AFL++ discards our output.
+
+use std::any::Any;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Error, anyhow};
+use nix::unistd::getppid;
+
+use crate::{environment, keep};
+
+pub fn of_panic(panic: &(dyn Any + Send)) -> Error {
+    let message = panic.downcast_ref::<String>().map(String::as_str);
+    let message = message.or(panic.downcast_ref::<&str>().copied());
+    anyhow!("a bug in afl-shim: {}", message.unwrap_or("it panicked"))
+}
+
+/// Each way of reporting may fail, and there is nowhere left to say so.
+pub fn report(error: &Error) {
+    let text = format!("afl-shim: error: {}\n", printable(&format!("{error:#}")));
+    if let Some(instance) = environment::instance_folder() {
+        let _ = store(&instance.join(keep::FOLDER), &text);
+    }
+    if environment::under_afl() && stderr_is_discarded() {
+        let _ = show_on_parents_stderr(&text);
+    }
+}
+
+/// Escapes what a terminal would act on. Line breaks stay, since errors may quote a file.
+pub fn printable(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if character.is_control() && character != '\n' {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+/// The newest error comes last, and is not repeated.
+fn store(folder: &Path, text: &str) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let path = folder.join("errors.txt");
+    if fs::read(&path).is_ok_and(|earlier| earlier.ends_with(text.as_bytes())) {
+        return Ok(());
+    }
+    let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+    file.write_all(text.as_bytes())
+}
+
+fn stderr_is_discarded() -> bool {
+    fs::read_link("/proc/self/fd/2").is_ok_and(|path| path == Path::new("/dev/null"))
+}
+
+fn show_on_parents_stderr(text: &str) -> io::Result<()> {
+    OpenOptions::new()
+        .append(true)
+        // We lead a session of our own, and must neither adopt a terminal nor wait for a reader.
+        .custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK)
+        .open(format!("/proc/{}/fd/2", getppid()))?
+        .write_all(format!("\n{text}").as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_codes_are_escaped() {
+        assert_eq!(printable("é\x1b[2J\r\n"), "é\\u{1b}[2J\\r\n");
+    }
+
+    #[test]
+    fn errors_add_up_without_repeats() {
+        let folder = tempfile::tempdir().unwrap();
+        for text in ["one\n", "one\n", "two\n"] {
+            store(folder.path(), text).unwrap();
+        }
+        let stored = fs::read_to_string(folder.path().join("errors.txt")).unwrap();
+        assert_eq!(stored, "one\ntwo\n");
+    }
+}

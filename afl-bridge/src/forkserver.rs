@@ -1,0 +1,61 @@
+//! The run loop. For each input: read a request, write a pid, run, write a wait status.
+
+use std::path::Path;
+
+use anyhow::Result;
+use shim_target::{Outcome, RAN_BYTE, Target};
+
+use crate::decoy::Decoy;
+use crate::hangs::RepeatedHangs;
+use crate::keep::Keeper;
+use crate::pipes::Pipes;
+use crate::segment::Segment;
+use crate::session::Shared;
+use crate::{environment, handshake};
+
+/// Ends only in an error, which is [`crate::pipes::Closed`] when all went well.
+pub fn serve(
+    pipes: &mut Pipes,
+    open: impl FnOnce() -> Result<Box<dyn Target>>,
+    input_file: Option<&Path>,
+) -> Result<()> {
+    let mut shared = Shared::attach(input_file)?;
+    shared.input.segment = Segment::named_by(environment::INPUT)?;
+    let (mut session, mut request) = handshake::greet(pipes, open, shared)?;
+
+    let mut keeper = Keeper::for_afl_fuzz().map(Keeper::with_counts);
+    // afl-tmin and the others must see every hang.
+    let mut repeats = keeper.is_some().then(RepeatedHangs::default);
+    let mut decoy = Decoy::start(session.target().interrupter())?;
+    loop {
+        let last_run_timed_out = request != 0;
+        if last_run_timed_out || decoy.was_killed() {
+            // First, so that the old decoy's death cannot interrupt the coming run.
+            drop(decoy);
+            decoy = Decoy::start(session.target().interrupter())?;
+        }
+        let run = session.run(|| pipes.write(decoy.pid()))?;
+        if let Some(keeper) = &mut keeper {
+            keeper.note(&run)?;
+        }
+        let status = match &run.outcome {
+            Outcome::Crash(crash) => crash.kind.signal() as u32,
+            // No status means "hang": the tool files one only when its own clock runs out.
+            Outcome::Hang if !decoy.was_killed() => {
+                let is_old_news = repeats.as_mut().is_some_and(|repeats| {
+                    repeats.may_skip(run.path(), run.input, last_run_timed_out)
+                });
+                if is_old_news {
+                    run.map.fill(0);
+                    run.map[RAN_BYTE] = 1;
+                } else {
+                    decoy.wait_until_killed(pipes.requests())?;
+                }
+                0
+            }
+            Outcome::Hang | Outcome::Ok | Outcome::Rejected(_) | Outcome::Goal => 0,
+        };
+        pipes.write(status)?;
+        request = pipes.read()?;
+    }
+}

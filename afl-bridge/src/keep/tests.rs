@@ -1,0 +1,132 @@
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use shim_target::{Crash, Rejection, RejectionKind};
+
+use super::*;
+
+fn keeper(out: &Path) -> Keeper {
+    Keeper::new(&out.join("default"), out).with_counts()
+}
+
+fn note(keeper: &mut Keeper, outcome: Outcome, input: &[u8], map: &mut [u8]) {
+    keeper
+        .note(&Run {
+            input,
+            map,
+            outcome,
+        })
+        .unwrap();
+}
+
+fn files(folder: PathBuf) -> BTreeMap<String, Vec<u8>> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    entries
+        .map(|entry| {
+            (
+                entry.file_name().into_string().unwrap(),
+                fs::read(entry.path()).unwrap(),
+            )
+        })
+        .collect()
+}
+
+fn rejected(kind: RejectionKind, message: &str) -> Outcome {
+    let message = message.to_owned();
+    Outcome::Rejected(Rejection { kind, message })
+}
+
+/// The counts file, and the samples by name.
+fn rejections(out: &Path) -> (Value, BTreeMap<String, Vec<u8>>) {
+    let mut samples = files(out.join("default/shim/rejected"));
+    let (_, counts) = samples.pop_first().unwrap();
+    (serde_json::from_slice(&counts).unwrap(), samples)
+}
+
+#[test]
+fn the_first_input_of_each_crash_site_outlives_a_restart() {
+    let out = tempfile::tempdir().unwrap();
+    for (site, input) in [(0xAB, b"first"), (0xAB, b"later"), (0xCD, b"other")] {
+        let crash = Crash {
+            kind: CrashKind::Integer,
+            message: String::new(),
+            site,
+            stack: Vec::new(),
+            stubs: Vec::new(),
+        };
+        note(
+            &mut keeper(out.path()),
+            Outcome::Crash(crash.into()),
+            input,
+            &mut [],
+        );
+    }
+    let expected = [
+        ("integer-00000000000000ab".to_owned(), b"first".to_vec()),
+        ("integer-00000000000000cd".to_owned(), b"other".to_vec()),
+    ];
+    assert_eq!(
+        files(out.path().join("default/shim/crashes")),
+        expected.into()
+    );
+}
+
+#[test]
+fn a_hundred_goals_with_distinct_edges_are_kept() {
+    let out = tempfile::tempdir().unwrap();
+    let mut keeper = keeper(out.path());
+    for (edge, hits) in (0..150).flat_map(|edge| [(edge, 1), (edge, 9)]) {
+        let mut map = [0; 150];
+        map[usize::from(edge)] = hits;
+        note(&mut keeper, Outcome::Goal, &[edge, hits], &mut map);
+    }
+    let mut kept: Vec<_> = files(out.path().join("goals")).into_values().collect();
+    kept.sort();
+    assert_eq!(kept, (0..100).map(|edge| vec![edge, 1]).collect::<Vec<_>>());
+}
+
+#[test]
+fn doubtful_rejections_are_counted_and_sampled() {
+    let out = tempfile::tempdir().unwrap();
+    let mut keeper = keeper(out.path());
+    for input in [b"a", b"a", b"b", b"c", b"d"] {
+        note(
+            &mut keeper,
+            rejected(RejectionKind::UnknownImport, "a"),
+            input,
+            &mut [],
+        );
+        note(
+            &mut keeper,
+            rejected(RejectionKind::Require, "sure"),
+            input,
+            &mut [],
+        );
+    }
+    drop(keeper);
+
+    let (counts, samples) = rejections(out.path());
+    let sample = "unknown-import-af63dc4c8601ec8c-0";
+    let row = json!({"kind": "unknown-import", "message": "a", "count": 5, "sample": sample});
+    assert_eq!(counts, json!({"version": 1, "counts": [row]}));
+    assert_eq!(samples[sample], b"a");
+    assert_eq!(
+        samples.into_values().collect::<Vec<_>>(),
+        [b"a", b"b", b"c"]
+    );
+}
+
+#[test]
+fn endless_messages_share_one_row() {
+    let out = tempfile::tempdir().unwrap();
+    let mut keeper = keeper(out.path());
+    for address in 0..1000 {
+        let outcome = rejected(RejectionKind::Harness, &format!("at {address}"));
+        note(&mut keeper, outcome, b"x", &mut []);
+    }
+    drop(keeper);
+
+    let (counts, samples) = rejections(out.path());
+    assert_eq!(samples.len(), 65);
+    assert_eq!(counts["counts"][64]["count"], 1000 - 64);
+}

@@ -1,0 +1,109 @@
+//! AFL++'s shared memory: System V segments, or POSIX ones in its `USEMMAP` builds.
+
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::{env, io, ptr, slice};
+
+use anyhow::{Context, Result};
+use memmap2::MmapRaw;
+use nix::fcntl::OFlag;
+use nix::sys::mman::shm_open;
+use nix::sys::stat::Mode;
+
+/// One attached segment. The tool touches it only between a status and the next request, and we
+/// only between a request and its status, so a slice must not be held past the status.
+pub struct Segment {
+    start: *mut u8,
+    len: usize,
+    posix: Option<MmapRaw>,
+}
+
+impl Segment {
+    /// Attaches the segment that `variable` names, if it is set.
+    pub fn named_by(variable: &str) -> Result<Option<Self>> {
+        let Some(name) = env::var_os(variable) else {
+            return Ok(None);
+        };
+        Self::attach(&name.to_string_lossy())
+            .map(Some)
+            .with_context(|| format!("cannot attach AFL++'s shared memory, {variable}={name:?}"))
+    }
+
+    fn attach(name: &str) -> Result<Self> {
+        if name.starts_with('/') {
+            let file = File::from(shm_open(name, OFlag::O_RDWR, Mode::empty())?);
+            let mapping = MmapRaw::map_raw(&file)?;
+            Ok(Self {
+                start: mapping.as_mut_ptr(),
+                len: mapping.len(),
+                posix: Some(mapping),
+            })
+        } else {
+            Ok(Self::attach_system_v(name.parse()?)?)
+        }
+    }
+
+    fn attach_system_v(id: i32) -> io::Result<Self> {
+        let mut status = MaybeUninit::<libc::shmid_ds>::uninit();
+        // SAFETY: `status` has room for the answer, and is read only after the kernel filled it.
+        let len = unsafe {
+            if libc::shmctl(id, libc::IPC_STAT, status.as_mut_ptr()) != 0 {
+                return Err(io::Error::last_os_error());
+            }
+            status.assume_init().shm_segsz
+        };
+        // SAFETY: the kernel chooses the address, so no existing mapping is replaced.
+        let start = unsafe { libc::shmat(id, ptr::null(), 0) };
+        if start as isize == -1 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self {
+            start: start.cast(),
+            len,
+            posix: None,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the range stays mapped while `self` lives, and the tool is waiting for us.
+        unsafe { slice::from_raw_parts_mut(self.start, self.len) }
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        if self.posix.is_none() {
+            // SAFETY: `start` came from `shmat`, and no slice of it outlives `self`.
+            unsafe { libc::shmdt(self.start.cast()) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_posix_segment_is_shared_at_its_real_size() {
+        let name = format!("/afl-bridge-test-{}", std::process::id());
+        let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
+        let file = File::from(shm_open(name.as_str(), flags, Mode::S_IRWXU).unwrap());
+        file.set_len(300).unwrap();
+        let (ours, theirs) = (Segment::attach(&name), Segment::attach(&name));
+        nix::sys::mman::shm_unlink(name.as_str()).unwrap();
+
+        ours.unwrap().bytes()[299] = 7;
+        assert_eq!(theirs.unwrap().bytes()[298..], [0, 7]);
+    }
+
+    #[test]
+    fn a_bad_name_is_an_error() {
+        for name in ["", "words", "-1", "/afl-bridge-test-absent"] {
+            assert!(Segment::attach(name).is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! A target joined to the tool's shared memory.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use shim_target::{Outcome, Target};
+
+use crate::cmplog::CmpLog;
+use crate::environment;
+use crate::input::Input;
+use crate::segment::Segment;
+
+/// The segments that the tool offers, and the way by which inputs come.
+pub struct Shared {
+    pub map: Option<Segment>,
+    pub cmplog: Option<Segment>,
+    pub input: Input,
+}
+
+impl Shared {
+    pub fn attach(input_file: Option<&Path>) -> Result<Self> {
+        Ok(Self {
+            map: Segment::named_by(environment::MAP)?,
+            cmplog: Segment::named_by(environment::CMPLOG)?,
+            input: Input::from_file_or_stdin(input_file),
+        })
+    }
+}
+
+pub struct Session {
+    target: Box<dyn Target>,
+    shared: Shared,
+    map_size: usize,
+    /// Stands in for the map where the tool has none.
+    private_map: Vec<u8>,
+    prepared: bool,
+}
+
+/// One finished run.
+pub struct Run<'a> {
+    pub input: &'a [u8],
+    pub map: &'a mut [u8],
+    pub outcome: Outcome,
+}
+
+impl Session {
+    pub fn new(target: Box<dyn Target>, shared: Shared) -> Self {
+        Self {
+            map_size: target.map_size(),
+            target,
+            shared,
+            private_map: Vec::new(),
+            prepared: false,
+        }
+    }
+
+    pub fn target(&self) -> &dyn Target {
+        self.target.as_ref()
+    }
+
+    pub fn map_size(&self) -> usize {
+        self.map_size
+    }
+
+    pub fn has_shared_input(&self) -> bool {
+        self.shared.input.segment.is_some()
+    }
+
+    pub fn forgo_shared_input(&mut self) {
+        self.shared.input.segment = None;
+    }
+
+    /// Does nothing after the first time.
+    pub fn prepare(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.prepared, true) {
+            Ok(())
+        } else if self.shared.cmplog.is_some() {
+            self.target.prepare_comparing()
+        } else {
+            self.target.prepare()
+        }
+    }
+
+    pub fn dictionary(&self) -> Vec<Vec<u8>> {
+        match self.shared.cmplog {
+            // afl-fuzz takes tokens from its main instance only.
+            Some(_) => Vec::new(),
+            None => self.target.dictionary(),
+        }
+    }
+
+    /// Runs the tool's current input. `start_clock` is called once only the run itself is left.
+    pub fn run(&mut self, start_clock: impl FnOnce() -> Result<()>) -> Result<Run<'_>> {
+        let size = self.map_size;
+        let input = self.shared.input.current()?;
+        // Checked here, since afl-fuzz may greet us on too small a map and then start us anew.
+        let map = match &mut self.shared.map {
+            Some(segment) => segment.bytes().get_mut(..size).with_context(|| {
+                let needed = size.next_multiple_of(64);
+                format!("AFL++'s coverage map is too small: set AFL_MAP_SIZE={needed}")
+            })?,
+            None => {
+                self.private_map.clear();
+                self.private_map.resize(size, 0);
+                &mut self.private_map
+            }
+        };
+        self.target.settle(input)?;
+        start_clock()?;
+        let segment = self.shared.cmplog.as_mut();
+        let outcome = match segment.and_then(|segment| CmpLog::over(segment.bytes())) {
+            Some(mut log) => self.target.run_comparing(input, map, &mut log)?,
+            None => self.target.run(input, map)?,
+        };
+        Ok(Run {
+            input,
+            map,
+            outcome,
+        })
+    }
+}
+
+impl Run<'_> {
+    /// Tells one set of edges from another, however often each was taken.
+    pub fn path(&self) -> u64 {
+        let edges = self.map.iter().enumerate().filter(|(_, hits)| **hits != 0);
+        crate::keep::fingerprint(edges.flat_map(|(edge, _)| (edge as u32).to_le_bytes()))
+    }
+}
