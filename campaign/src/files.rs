@@ -1,0 +1,100 @@
+//! Listing, reading and writing files, with errors that name them.
+
+use std::fs::{self, File, Permissions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+
+/// Far above the 1 MiB that AFL++ makes, and low enough to refuse a wrong file at once.
+const LARGEST_INPUT_MIB: u64 = 64;
+
+/// A short name for these bytes.
+pub fn digest(bytes: &[u8]) -> String {
+    let hash = Sha256::digest(bytes);
+    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The visible entries of `folder`, sorted. A folder that is not there has none.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing =
+        fs::read_dir(folder).and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = match listing {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Vec::new()
+        }
+        other => other.with_context(|| format!("cannot list {}", folder.display()))?,
+    };
+    paths.retain(|path| !name_of(path).starts_with('.'));
+    paths.sort();
+    Ok(paths)
+}
+
+/// The file `path`, or every input file below the folder `path`.
+pub fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
+    let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
+    if !metadata.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut inputs = Vec::new();
+    for entry in entries(path)? {
+        if entry.is_dir() && !entry.is_symlink() {
+            inputs.extend(inputs_at(&entry)?);
+        } else if entry.is_file() && !is_afl_readme(&entry) {
+            inputs.push(entry);
+        }
+    }
+    Ok(inputs)
+}
+
+/// AFL++ leaves a note among its crashes.
+pub(crate) fn is_afl_readme(path: &Path) -> bool {
+    name_of(path) == "README.txt"
+        && path
+            .parent()
+            .is_some_and(|folder| name_of(folder).starts_with("crashes"))
+}
+
+pub fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let limit = LARGEST_INPUT_MIB << 20;
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        bytes.len() as u64 <= limit,
+        "{} is larger than {LARGEST_INPUT_MIB} MiB, the limit for an input",
+        path.display()
+    );
+    Ok(bytes)
+}
+
+/// Writes a file and the folders above it. No reader ever sees it half written.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let attempt = || -> std::io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes `bytes` into `folder` under their [`digest`], unless they are there already.
+pub fn store(folder: &Path, bytes: &[u8]) -> Result<PathBuf> {
+    let path = folder.join(digest(bytes));
+    if !path.exists() {
+        write(&path, bytes)?;
+    }
+    Ok(path)
+}
+
+pub(crate) fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}

@@ -1,0 +1,168 @@
+//! The crashes and hangs of a campaign, and which of them still reproduce.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use shim_target::Outcome;
+
+use crate::files::{self, name_of};
+use crate::{Folder, Replayer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FindingKind {
+    Crash,
+    Hang,
+}
+
+impl FindingKind {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Crash => "crashes",
+            Self::Hang => "hangs",
+        }
+    }
+
+    /// Saves `input` under `place` if `outcome` is a finding.
+    pub(crate) fn save(place: &Path, outcome: &Outcome, input: &[u8]) -> Result<()> {
+        let kind = match outcome {
+            Outcome::Crash(_) => Self::Crash,
+            Outcome::Hang => Self::Hang,
+            _ => return Ok(()),
+        };
+        files::store(&place.join(kind.folder()), input).map(drop)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// As it was filed. A replay may say otherwise.
+    pub kind: FindingKind,
+    pub path: PathBuf,
+    pub bytes: u64,
+    digest: String,
+}
+
+/// Findings that end in the same way and place.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub outcome: Outcome,
+    /// The shortest.
+    pub input: PathBuf,
+    pub count: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Review {
+    pub groups: Vec<Group>,
+    /// Findings that ran without fault this time, and count no longer.
+    pub gone: Vec<PathBuf>,
+}
+
+/// Lists a folder's findings. Keep it to list them often: it reads each file once.
+pub struct Findings {
+    folder: Folder,
+    digests: HashMap<(PathBuf, u64), String>,
+}
+
+impl Findings {
+    pub fn of(folder: &Folder) -> Self {
+        Self {
+            folder: folder.clone(),
+            digests: HashMap::new(),
+        }
+    }
+
+    /// Each distinct input that counts: all but those that ran clean on the current version.
+    pub fn list(&mut self) -> Result<Vec<Finding>> {
+        let gone = files::entries(&self.gone_path())?;
+        let mut seen: HashSet<String> = gone.iter().map(|path| name_of(path).into()).collect();
+        let mut findings = Vec::new();
+        for kind in [FindingKind::Crash, FindingKind::Hang] {
+            for path in self.paths(kind)? {
+                // Another process that shares the folder may have just renamed it.
+                let Ok(metadata) = path.metadata() else {
+                    continue;
+                };
+                let bytes = metadata.len();
+                let key = (path.clone(), bytes);
+                if !self.digests.contains_key(&key) {
+                    let digest = files::digest(&files::read_input(&path)?);
+                    self.digests.insert(key.clone(), digest);
+                }
+                let digest = self.digests[&key].clone();
+                if seen.insert(digest.clone()) {
+                    findings.push(Finding {
+                        kind,
+                        path,
+                        bytes,
+                        digest,
+                    });
+                }
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Replays and groups the findings. Those that run clean stay on disk, but count no longer.
+    ///
+    /// Each hang costs the whole time limit, so after `most_hangs` the rest are believed.
+    pub fn review(&mut self, replayer: &mut Replayer, most_hangs: usize) -> Result<Review> {
+        let mut findings = self.list()?;
+        findings.sort_by_key(|finding| (finding.kind, finding.bytes));
+        let mut review = Review::default();
+        let mut places = HashMap::new();
+        let mut hangs = 0;
+        for finding in findings {
+            let outcome = if finding.kind == FindingKind::Hang && hangs >= most_hangs {
+                Outcome::Hang
+            } else {
+                replayer.run(&files::read_input(&finding.path)?)?.outcome
+            };
+            let place = match &outcome {
+                Outcome::Crash(crash) => Some((crash.kind, crash.site)),
+                Outcome::Hang => {
+                    hangs += 1;
+                    None
+                }
+                _ => {
+                    files::write(&self.gone_path().join(&finding.digest), b"")?;
+                    review.gone.push(finding.path);
+                    continue;
+                }
+            };
+            let index = *places.entry(place).or_insert(review.groups.len());
+            match review.groups.get_mut(index) {
+                Some(group) => group.count += 1,
+                None => review.groups.push(Group {
+                    outcome,
+                    input: finding.path,
+                    count: 1,
+                }),
+            }
+        }
+        Ok(review)
+    }
+
+    fn gone_path(&self) -> PathBuf {
+        self.folder.version_path().join("not-reproduced")
+    }
+
+    fn paths(&self, kind: FindingKind) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        // Not only instances: one that has lost its queue keeps its findings, and seeds have some too.
+        for place in files::entries(self.folder.path())? {
+            if name_of(&place) == "lost+found" {
+                continue;
+            }
+            let mut folders = files::entries(&place)?;
+            folders.retain(|folder| name_of(folder).starts_with(kind.folder()));
+            folders.push(place.join("shim").join(kind.folder()));
+            for folder in folders {
+                paths.extend(files::entries(&folder)?);
+            }
+        }
+        paths.retain(|path| !files::is_afl_readme(path) && path.is_file());
+        Ok(paths)
+    }
+}
