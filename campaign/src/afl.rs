@@ -20,7 +20,10 @@ const SCHEDULES: [&str; 7] = ["coe", "exploit", "rare", "fast", "explore", "lin"
 /// Every instance would solve the same comparisons, so only one in this many tries.
 const CMPLOG_EVERY: usize = 4;
 
-/// AFL++ 4.04c's limit on an instance's name is 24, and `-j` adds a number.
+/// As a bare afl-fuzz calls itself, whether or not others join later.
+const FIRST_NAME: &str = "default";
+
+/// AFL++ limits the length of an instance's name, and `-j` adds a number to this.
 const LONGEST_NAME: usize = 20;
 
 /// Names in the output folder that are not instances.
@@ -94,14 +97,37 @@ pub struct Role {
     pub is_main: bool,
 }
 
+impl Role {
+    pub fn main() -> Self {
+        Self {
+            name: FIRST_NAME.to_owned(),
+            is_main: true,
+        }
+    }
+
+    /// Named by the end of the host's name, which is where those of one cluster differ.
+    pub fn secondary_on(host: &str) -> Self {
+        let host = host.trim().split('.').next().unwrap_or_default();
+        let plain: String = host.chars().filter(|c| suits_a_name(*c)).collect();
+        let end = &plain[plain.len().saturating_sub(LONGEST_NAME)..];
+        Self {
+            name: end.trim_start_matches('-').to_owned(),
+            is_main: false,
+        }
+    }
+}
+
+fn suits_a_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
 impl Member {
     /// `jobs` instances. With no role they are the whole campaign, and the first is its main.
     pub fn team(jobs: usize, role: Option<&Role>) -> Result<Vec<Self>> {
         if let Some(Role { name, .. }) = role {
-            let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
             ensure!(
                 (1..=LONGEST_NAME).contains(&name.len())
-                    && name.chars().all(plain)
+                    && name.chars().all(suits_a_name)
                     && !name.starts_with('-'),
                 "`{name}` cannot name an instance: use up to {LONGEST_NAME} letters, digits, `_` and `-`"
             );
@@ -118,7 +144,7 @@ impl Member {
             let leads = index == 0 && (is_main || role.is_none());
             Self {
                 name: match (role, index) {
-                    (None, 0) => "default".to_owned(),
+                    (None, 0) => FIRST_NAME.to_owned(),
                     (None, _) => format!("secondary{index}"),
                     (Some(role), 0) => role.name.clone(),
                     (Some(role), _) => format!("{}-{index}", role.name),

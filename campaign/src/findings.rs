@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use shim_target::Outcome;
+use shim_target::{Outcome, Target};
 
 use crate::files::{self, name_of};
 use crate::{Folder, Replayer};
@@ -107,7 +107,11 @@ impl Findings {
     /// Replays and groups the findings. Those that run clean stay on disk, but count no longer.
     ///
     /// Each hang costs the whole time limit, so after `most_hangs` the rest are believed.
-    pub fn review(&mut self, replayer: &mut Replayer, most_hangs: usize) -> Result<Review> {
+    pub fn review(
+        &mut self,
+        replayer: &mut Replayer<impl Target + ?Sized>,
+        most_hangs: usize,
+    ) -> Result<Review> {
         let mut findings = self.list()?;
         findings.sort_by_key(|finding| (finding.kind, finding.bytes));
         let mut review = Review::default();

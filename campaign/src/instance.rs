@@ -1,5 +1,6 @@
 //! The folder of one afl-fuzz.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,8 @@ use crate::folder::obtained;
 
 /// Where afl-fuzz keeps its old queue while it resumes.
 const RESUMING: &str = "_resume";
+
+const SHIM_ERRORS: &str = "shim/errors.txt";
 
 #[derive(Clone, Debug)]
 pub struct Instance {
@@ -43,9 +46,11 @@ impl Instance {
         }
     }
 
-    /// What the shim could not say on the standard error that afl-fuzz hides.
-    pub(crate) fn shim_errors(&self) -> String {
-        fs::read_to_string(self.path.join("shim/errors.txt")).unwrap_or_default()
+    /// The last thing that the shim could not say on the standard error that afl-fuzz hides.
+    pub(crate) fn shim_error(&self) -> Option<String> {
+        let errors = fs::read_to_string(self.path.join(SHIM_ERRORS)).ok()?;
+        let last = errors.rsplit("afl-shim: error: ").next()?.trim();
+        (!last.is_empty()).then(|| last.to_owned())
     }
 
     /// Readies the folder for afl-fuzz, however the last one ended. True if there is a queue to resume.
@@ -93,9 +98,11 @@ impl Instance {
         if fs::read_to_string(&stats).is_ok_and(|text| !text.contains("run_time")) {
             fs::remove_file(stats)?;
         }
-        let role = self.path.join("is_main_node");
-        if role.exists() {
-            fs::remove_file(role)?;
+        // An earlier error must not be taken for one of this run.
+        for stale in ["is_main_node", SHIM_ERRORS].map(|name| self.path.join(name)) {
+            if stale.exists() {
+                fs::remove_file(stale)?;
+            }
         }
         Ok(())
     }
@@ -103,7 +110,7 @@ impl Instance {
     /// A resuming afl-fuzz reads only its queue, where each seed's name survives after `orig:`.
     fn take_in(&self, seeds: &Path, queue: &[PathBuf]) -> Result<()> {
         let names: Vec<_> = queue.iter().map(|entry| name_of(entry)).collect();
-        let taken: std::collections::HashSet<_> = names
+        let taken: HashSet<_> = names
             .iter()
             .filter_map(|name| Some(name.rsplit_once("orig:")?.1))
             .collect();
@@ -114,5 +121,47 @@ impl Instance {
             files::write(&self.path.join("queue").join(name), &fs::read(&seed)?)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn contents(folder: PathBuf) -> Vec<String> {
+        let paths = files::entries(&folder).unwrap().into_iter();
+        paths
+            .map(|path| fs::read_to_string(path).unwrap())
+            .collect()
+    }
+
+    #[test]
+    fn a_kill_in_the_middle_of_resuming_loses_no_queue_entry() {
+        for (whole, part) in [("queue", RESUMING), (RESUMING, "queue")] {
+            let out = tempfile::tempdir().unwrap();
+            let instance = Instance::at(out.path().join("default"));
+            for (folder, id) in [(whole, "0"), (whole, "1"), (part, "1")] {
+                let path = instance.path.join(folder).join(format!("id:{id}"));
+                files::write(&path, id.as_bytes()).unwrap();
+            }
+            files::write(&instance.path.join("fuzzer_stats"), b"").unwrap();
+
+            assert!(instance.make_ready(&out.path().join("seeds")).unwrap());
+            assert_eq!(contents(instance.path.join("queue")), ["0", "1"]);
+            assert!(!instance.path.join(RESUMING).exists());
+            assert!(!instance.path.join("fuzzer_stats").exists());
+        }
+    }
+
+    #[test]
+    fn findings_are_moved_out_of_afls_reach_however_quick_the_restarts() {
+        let out = tempfile::tempdir().unwrap();
+        let instance = Instance::at(out.path().join("default"));
+        for text in ["first", "second"] {
+            files::write(&instance.path.join("crashes/id:0"), text.as_bytes()).unwrap();
+            assert!(!instance.make_ready(&out.path().join("seeds")).unwrap());
+        }
+        assert_eq!(contents(instance.path.join("crashes.1")), ["first"]);
+        assert_eq!(contents(instance.path.join("crashes.2")), ["second"]);
     }
 }

@@ -142,3 +142,54 @@ impl Target for Recheck {
         self.target.input_shape()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use shim_target::{Crash, CrashKind};
+
+    use super::*;
+
+    /// Is interrupted in every other run, and crashes in the rest.
+    struct LateCrash {
+        runs: u32,
+    }
+
+    impl Target for LateCrash {
+        fn map_size(&self) -> usize {
+            4
+        }
+
+        fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
+            self.runs += 1;
+            if self.runs % 2 == 1 {
+                return Ok(Outcome::Hang);
+            }
+            map[3] = 1;
+            Ok(Outcome::Crash(Box::new(Crash {
+                kind: CrashKind::Integer,
+                message: String::new(),
+                site: input[0].into(),
+                stack: Vec::new(),
+                stubs: Vec::new(),
+            })))
+        }
+    }
+
+    #[test]
+    fn a_crash_after_the_cutoff_is_saved_once_for_each_site_and_afl_sees_no_difference() {
+        let instance = tempfile::tempdir().unwrap();
+        let target = Box::new(LateCrash { runs: 0 });
+        let mut target = Recheck::new(target, Duration::from_secs(600), instance.path());
+        for input in [b"a1", b"a2", b"b1"] {
+            let mut map = [0; 4];
+            assert_eq!(target.run(input, &mut map).unwrap(), Outcome::Hang);
+            assert_eq!(map, [0; 4]);
+        }
+        let saved = crate::files::entries(&instance.path().join("shim/crashes")).unwrap();
+        let saved = saved.iter().map(|path| std::fs::read(path).unwrap());
+        assert_eq!(
+            HashSet::from_iter(saved),
+            HashSet::from([b"a1".to_vec(), b"b1".to_vec()])
+        );
+    }
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use shim_target::{InputShape, MAX_INPUT_BYTES, Outcome, Rejection};
+use shim_target::{InputShape, MAX_INPUT_BYTES, Outcome, Rejection, Target};
 use tracing::warn;
 
 use crate::{FindingKind, Folder, Replayer, files};
@@ -16,7 +16,7 @@ const SHORTEST_CUTOFF: Duration = Duration::from_millis(25);
 /// How much slower than the slowest seed an input may be. CmpLog's runs must fit too.
 const CUTOFF_FACTOR: u32 = 10;
 
-/// Seeds for a target that was given none: a few kinds of text, and zeros.
+/// A few kinds of text, and zeros.
 const PLAIN_SEEDS: [&[u8]; 4] = [
     b"0\n",
     b"name = f(x, \"text\", 12.5);\n",
@@ -82,7 +82,7 @@ impl Survey {
     /// Runs the inputs, keeps the usable seeds in `folder`, and files the faulty ones as findings.
     pub fn take(
         folder: &Folder,
-        replayer: &mut Replayer,
+        replayer: &mut Replayer<impl Target + ?Sized>,
         seeds: &[Seed],
         try_junk: bool,
     ) -> Result<Self> {
@@ -97,7 +97,10 @@ impl Survey {
             ..Self::default()
         };
         if survey.given.usable + survey.queue.usable == 0 {
-            survey.made = tally(&made_seeds(&shape), true)?;
+            survey.made = tally(
+                &Vec::from_iter(made_for(&shape).into_iter().map(Seed::Bytes)),
+                true,
+            )?;
         }
         // To a function of numbers, no input is junk.
         if try_junk && !matches!(shape, InputShape::Typed { tail: false, .. }) {
@@ -129,7 +132,12 @@ impl Survey {
 }
 
 impl Tally {
-    fn of(seeds: &[Seed], keep: bool, folder: &Folder, replayer: &mut Replayer) -> Result<Self> {
+    fn of(
+        seeds: &[Seed],
+        keep: bool,
+        folder: &Folder,
+        replayer: &mut Replayer<impl Target + ?Sized>,
+    ) -> Result<Self> {
         let mut tally = Self::default();
         let mut seen = HashSet::new();
         for seed in seeds {
@@ -172,9 +180,10 @@ impl Tally {
     }
 }
 
-fn made_seeds(shape: &InputShape) -> Vec<Seed> {
+/// Seeds for a target that was given none.
+pub fn made_for(shape: &InputShape) -> Vec<Vec<u8>> {
     let InputShape::Typed { fields, tail } = shape else {
-        return PLAIN_SEEDS.map(|text| Seed::Bytes(text.to_vec())).into();
+        return PLAIN_SEEDS.map(<[u8]>::to_vec).into();
     };
     let tails: &[&[u8]] = if *tail { &PLAIN_SEEDS } else { &[b""] };
     let mut seeds = Vec::new();
@@ -186,7 +195,7 @@ fn made_seeds(shape: &InputShape) -> Vec<Seed> {
         for tail in tails {
             let mut seed: Vec<u8> = head.clone().chain(tail.iter().copied()).collect();
             seed.resize(seed.len().max(1), 0);
-            seeds.push(Seed::Bytes(seed));
+            seeds.push(seed);
         }
     }
     seeds

@@ -77,7 +77,6 @@ struct Session {
     process: Process,
     listener: Option<Listener>,
     started: Instant,
-    earlier_errors: String,
 }
 
 impl<'a> Worker<'a> {
@@ -112,14 +111,12 @@ impl<'a> Worker<'a> {
         command.stdin(Stdio::null());
         command.stdout(log.try_clone()?).stderr(log);
         debug!("starting on core {:?}: {command:?}", self.core);
-        let earlier_errors = self.instance.shim_errors();
         let process = Process::spawn(&mut command, self.core)
             .with_context(|| format!("cannot start {}", self.plan.afl_fuzz.display()))?;
         self.session = Some(Session {
             process,
             listener,
             started: Instant::now(),
-            earlier_errors,
         });
         Ok(())
     }
@@ -134,9 +131,6 @@ impl<'a> Worker<'a> {
             }
             return self.log.rotate_if_large();
         };
-        let errors = self.instance.shim_errors();
-        let news = errors.strip_prefix(&session.earlier_errors);
-        let news = news.unwrap_or(&errors).trim();
         if session.started.elapsed() > HEALTHY_AFTER {
             self.failures = 0;
         }
@@ -144,8 +138,10 @@ impl<'a> Worker<'a> {
         if status.success() {
             return Ok(());
         }
-        // The target is broken, which no restart mends.
-        ensure!(news.is_empty(), "{news}");
+        if let Some(error) = self.instance.shim_error() {
+            // The target is broken, which no restart mends.
+            bail!("{error}");
+        }
         self.restart(status, seconds_left)
     }
 
