@@ -47,6 +47,10 @@ impl Target for Toy {
         if input.starts_with(&NUMBER.to_le_bytes()) {
             map[FIRST_FREE_BYTE + 8] = 1;
         }
+        // Keeps afl-fuzz from trimming away the room for the secrets.
+        if self.mode == "compare" && input.len() >= size_of_val(&NUMBER) + PASSWORD.len() {
+            map[FIRST_FREE_BYTE + 10] = 1;
+        }
         Ok(match (self.mode.as_str(), class) {
             ("outcomes", 1) => crash(map),
             ("outcomes", 2) => Outcome::Goal,

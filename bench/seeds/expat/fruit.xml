@@ -1,0 +1,1 @@
+<?xml version="1.0"?><basket size="2"><pear/>ripe &amp; green</basket>

@@ -1,0 +1,18 @@
+//! What the tests and benchmarks of all crates share. Everything here panics on failure, and a
+//! missing tool is a failure.
+
+#![forbid(unsafe_code)]
+
+mod afl;
+mod clang;
+mod fuzz;
+pub mod paths;
+mod process;
+mod scratch;
+
+pub use afl::Afl;
+pub use clang::{CLANG, WasmKind, compile_c, wasm_clang};
+pub use fuzz::{Campaign, Fuzz};
+pub use paths::{module, repository};
+pub use process::{command, current_core, succeed, wait_until};
+pub use scratch::{Scratch, files_in};

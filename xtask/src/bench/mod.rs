@@ -1,0 +1,112 @@
+//! The benchmarks. Each prints Markdown tables, as docs/performance.md shows them.
+
+mod libraries;
+mod race;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use xshell::Shell;
+
+use crate::cargo;
+
+struct Benchmark {
+    name: &'static str,
+    about: &'static str,
+    run: fn(&Shell, &Settings) -> Result<()>,
+}
+
+const BENCHMARKS: &[Benchmark] = &[Benchmark {
+    name: "native",
+    about: "C libraries as WebAssembly, against the same source built with afl-clang-fast",
+    run: race::against_native,
+}];
+
+pub struct Settings {
+    /// The length of each run.
+    pub seconds: u64,
+    /// How many runs a median is taken of.
+    pub runs: u64,
+    /// The subjects to run, or none for all.
+    only: Vec<String>,
+}
+
+impl Settings {
+    pub fn includes(&self, subject: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|name| name == subject)
+    }
+}
+
+pub fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
+    let mut settings = Settings {
+        seconds: 10,
+        runs: 3,
+        only: Vec::new(),
+    };
+    let mut chosen = Vec::new();
+    let mut arguments = arguments.iter();
+    while let Some(argument) = arguments.next() {
+        let mut value = || {
+            arguments
+                .next()
+                .with_context(|| format!("{argument} needs a value"))
+        };
+        match argument.as_str() {
+            "--seconds" => settings.seconds = positive(value()?)?,
+            "--runs" => settings.runs = positive(value()?)?,
+            "--only" => settings.only.push(value()?.clone()),
+            "--help" | "-h" => {
+                println!("{}", usage());
+                return Ok(());
+            }
+            name => match BENCHMARKS.iter().find(|benchmark| benchmark.name == name) {
+                Some(benchmark) => chosen.push(benchmark),
+                None => bail!("there is no benchmark {name}\n\n{}", usage()),
+            },
+        }
+    }
+    if chosen.is_empty() {
+        chosen.extend(BENCHMARKS);
+    }
+    chosen.into_iter().try_for_each(|benchmark| {
+        println!("\n## {}: {}\n", benchmark.name, benchmark.about);
+        (benchmark.run)(shell, &settings)
+    })
+}
+
+fn positive(text: &str) -> Result<u64> {
+    let number = text.parse().ok().filter(|&number| number > 0);
+    number.with_context(|| format!("{text} is not a positive whole number"))
+}
+
+fn usage() -> String {
+    let mut text =
+        "Usage: cargo xtask bench [NAME...] [--seconds 10] [--runs 3] [--only SUBJECT]...\n"
+            .to_owned();
+    for benchmark in BENCHMARKS {
+        text += &format!("\n  {:10} {}", benchmark.name, benchmark.about);
+    }
+    text
+}
+
+/// Builds the binaries as they ship, and gives their folder.
+pub fn build_binaries(shell: &Shell) -> Result<PathBuf> {
+    cargo(shell)
+        .args(["build", "--release", "--workspace", "--bins", "--locked"])
+        .run()?;
+    let target = shell.var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    Ok(shell.current_dir().join(target).join("release"))
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+pub fn print_table(heading: &[String], rows: &[Vec<String>]) {
+    println!("| {} |", heading.join(" | "));
+    println!("|{}", "---|".repeat(heading.len()));
+    for row in rows {
+        println!("| {} |", row.join(" | "));
+    }
+}

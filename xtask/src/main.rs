@@ -1,0 +1,98 @@
+//! The project's own tasks. Each gets the tools that it needs.
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod lint;
+mod suites;
+mod tools;
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use xshell::Shell;
+
+struct Task {
+    name: &'static str,
+    arguments: &'static str,
+    about: &'static str,
+    run: fn(&Shell, &[String]) -> Result<()>,
+}
+
+const TASKS: &[Task] = &[
+    Task {
+        name: "test",
+        arguments: "[FILTER...]",
+        about: "Run the tests that CI runs",
+        run: suites::test,
+    },
+    Task {
+        name: "accept",
+        arguments: "[FILTER...]",
+        about: "Run the long campaigns and other slow checks",
+        run: suites::accept,
+    },
+    Task {
+        name: "bench",
+        arguments: "[NAME...]",
+        about: "Run the benchmarks; --help lists them",
+        run: bench::run,
+    },
+    Task {
+        name: "lint",
+        arguments: "",
+        about: "Run rustfmt, clippy and the other linters",
+        run: lint::run,
+    },
+    Task {
+        name: "tools",
+        arguments: "",
+        about: "Get what the tests need, using apt where it must",
+        run: |shell, _| tools::get_for_tests(shell),
+    },
+    Task {
+        name: "afl",
+        arguments: "",
+        about: "Build AFL++ 4.40c without root, and print its folder",
+        run: |shell, _| tools::afl::get(shell).map(|folder| println!("{}", folder.display())),
+    },
+];
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let name = arguments.first().map_or("help", String::as_str);
+    let Some(task) = TASKS.iter().find(|task| task.name == name) else {
+        eprintln!("Usage: cargo xtask TASK\n");
+        for task in TASKS {
+            eprintln!("  {:7} {:12} {}", task.name, task.arguments, task.about);
+        }
+        let asked_for_help = matches!(name, "help" | "--help" | "-h");
+        return ExitCode::from(if asked_for_help { 0 } else { 2 });
+    };
+    match shell().and_then(|shell| (task.run)(&shell, &arguments[1..])) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// A shell at the top of the checkout.
+fn shell() -> Result<Shell> {
+    let shell = Shell::new()?;
+    shell.change_dir(test_support::repository(""));
+    Ok(shell)
+}
+
+/// A cargo command that shares its builds with one typed by hand. `cargo run` describes xtask's
+/// own package in the environment, and build scripts that watch those variables would run again.
+fn cargo(shell: &Shell) -> xshell::Cmd<'_> {
+    let describes_xtask =
+        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names
+        .filter(describes_xtask)
+        .fold(xshell::cmd!(shell, "cargo"), xshell::Cmd::env_remove)
+}
