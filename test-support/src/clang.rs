@@ -23,6 +23,10 @@ pub fn wasm_clang(kind: WasmKind) -> Command {
     let mut clang = command(&program);
     // clang runs wasm-opt if it finds one, and clang 19's --no-wasm-opt skips the linker as well.
     clang.env("PATH", program.parent().unwrap());
+    clang.arg(format!(
+        "-fuse-ld={}",
+        paths::program("wasm-ld-19").display()
+    ));
     clang.args(["--target=wasm32-wasi", "-O2"]);
     if let WasmKind::LibFuzzer | WasmKind::Reactor = kind {
         clang.args(["-mexec-model=reactor", "-Wl,--export=malloc"]);
