@@ -1,0 +1,341 @@
+//! The compiling engine.
+
+use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use wasmparser::{FuncType, ValType};
+use wasmtime::{
+    AsContextMut, Cache, CacheConfig, Caller, Config, Engine, Extern, ExternType, Func, Instance, Memory, Module,
+    OptLevel, RegallocAlgorithm, RootScope, Store, StoreLimits, StoreLimitsBuilder, Table, ThrownException, Val,
+    ValRaw, WasmBacktrace,
+};
+
+use super::mapped_memory::{Mapping, Mappings};
+use super::{Callee, Cause, FRAMES_KEPT, Guest, Host, MAX_TABLE_ELEMENTS, Stop, Trap, provider, with_slots};
+use crate::imports;
+use crate::instrument::Plan;
+use crate::module::ExportId;
+use crate::state::Scratch;
+
+/// Four times Node's, since instrumented frames are larger than the original ones.
+const STACK_BYTES: usize = 4 << 20;
+
+pub struct Compiled {
+    module: Module,
+    provider: Module,
+    mappings: Arc<Mappings>,
+}
+
+struct State {
+    host: Host,
+    limits: StoreLimits,
+    exports: Vec<Export>,
+    memories: Vec<(Memory, Arc<Mapping>)>,
+    table: Option<Table>,
+}
+
+enum Export {
+    Function(Func, FuncType),
+    Other(Extern),
+}
+
+/// Carries nothing: the reason is in [`Host::unwinding`].
+#[derive(Debug)]
+struct Unwind;
+
+impl std::fmt::Display for Unwind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an import ended the call")
+    }
+}
+
+impl std::error::Error for Unwind {}
+
+impl Compiled {
+    pub fn new(binary: &[u8], provider: &[u8], plan: &Plan) -> Result<Self> {
+        let mappings = Arc::new(Mappings::default());
+        let mut config = Config::new();
+        config
+            .with_host_memory(mappings.clone())
+            .memory_init_cow(false)
+            .memory_may_move(false)
+            .max_wasm_stack(STACK_BYTES)
+            .async_stack_size(2 * STACK_BYTES)
+            .wasm_exceptions(true)
+            .wasm_wide_arithmetic(true)
+            .wasm_backtrace_max_frames(NonZeroUsize::new(FRAMES_KEPT + 1))
+            .native_unwind_info(false)
+            // These two make the results those of wasmi.
+            .cranelift_nan_canonicalization(true)
+            .relaxed_simd_deterministic(true)
+            .cache(user_cache());
+        if plan.comparisons {
+            // This build runs so seldom that its compile time matters more.
+            config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        }
+        let engine = Engine::new(&config)?;
+        let compile = |binary| Module::from_binary(&engine, binary).map_err(anyhow::Error::from);
+        let module = compile(binary).context("Wasmtime cannot compile the module")?;
+        Ok(Self { module, provider: compile(provider)?, mappings })
+    }
+
+    pub fn instantiate(&self, host: Host) -> Result<Box<dyn Guest + Send>> {
+        let build = host.build.clone();
+        let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS).build();
+        let state = State { host, limits, exports: Vec::new(), memories: Vec::new(), table: None };
+        let mut store = Store::new(self.module.engine(), state);
+        store.limiter(|state| &mut state.limits);
+
+        let provider = Instance::new(&mut store, &self.provider, &[])?;
+        let mut functions = 0..;
+        let mut imports = Vec::new();
+        for (position, import) in self.module.imports().enumerate() {
+            imports.push(match (import.ty(), provider.get_export(&mut store, &provider::export_name(position))) {
+                (ExternType::Func(ty), _) => {
+                    let index = functions.next().unwrap_or_default();
+                    import_function(&mut store, ty, index, build.module.signature(index).clone()).into()
+                }
+                (_, provided) => provided.context("an import is not provided")?,
+            });
+        }
+        let instance = Instance::new(&mut store, &self.module, &imports)?;
+
+        let names = build.instrumented.export_names.iter();
+        let exports = names.map(|name| instance.get_export(&mut store, name)).collect::<Option<Vec<_>>>();
+        let exports = exports.context("an export is missing")?;
+        let memory = |export: ExportId| exports[export].clone().into_memory().context("a memory is missing");
+        for export in build.memory_exports() {
+            let memory = memory(export)?;
+            let mapping = self.mappings.starting_at(memory.data_ptr(&store)).context("a memory is not ours")?;
+            store.data_mut().memories.push((memory, mapping));
+        }
+        let scratch = memory(build.instrumented.controls.scratch)?.data_ptr(&store);
+        let state = store.data_mut();
+        // SAFETY: this is the instance's scratch memory, which never moves and is page-aligned, and
+        // the `Scratch` is kept in the store that owns it.
+        state.host.scratch = unsafe { Scratch::attach(scratch, &build.instrumented) };
+        let table = build.module.export_of(wasmparser::ExternalKind::Table, 0);
+        state.table = table.and_then(|export| exports[export].clone().into_table());
+        state.exports = (exports.into_iter().enumerate())
+            .map(|(id, export)| match export {
+                Extern::Func(function) => Export::Function(function, build.export_signature(id)),
+                other => Export::Other(other),
+            })
+            .collect();
+        Ok(Box::new(Handle(store)))
+    }
+}
+
+/// Compiling goes on without a cache where there can be none.
+fn user_cache() -> Option<Cache> {
+    let mut config = CacheConfig::new();
+    config
+        .with_directory(std::path::absolute(dirs::cache_dir()?.join("afl-shim")).ok()?)
+        .with_files_total_size_soft_limit(2 << 30)
+        // Recompressing would take the core from the fuzzer.
+        .with_optimized_compression_usage_counter_threshold(u64::MAX);
+    Cache::new(config).inspect_err(|error| tracing::debug!("compiled code is not cached: {error:#}")).ok()
+}
+
+fn import_function(store: &mut Store<State>, ty: wasmtime::FuncType, index: u32, signature: FuncType) -> Func {
+    let call = move |caller: Caller<'_, State>, slots: &mut [MaybeUninit<ValRaw>]| {
+        let mut guest = Handle(caller);
+        with_slots(slots.len(), 0, |values| {
+            for ((value, slot), &ty) in values.iter_mut().zip(&*slots).zip(signature.params()) {
+                // SAFETY: the caller has written a slot for each parameter.
+                *value = from_raw(ty, unsafe { slot.assume_init_ref() });
+            }
+            if let Err(stop) = imports::call(&mut guest, index, values) {
+                guest.host().unwinding = Some(stop);
+                return Err(Unwind.into());
+            }
+            for ((&value, slot), &ty) in values.iter().zip(slots).zip(signature.results()) {
+                slot.write(to_raw(ty, value));
+            }
+            Ok(())
+        })
+    };
+    // SAFETY: `signature` is `ty`, and `call` writes each result with its type; references are null.
+    unsafe { Func::new_unchecked(store, ty, call) }
+}
+
+fn to_raw(ty: ValType, bits: u64) -> ValRaw {
+    match ty {
+        ValType::I32 => ValRaw::u32(bits as u32),
+        ValType::I64 => ValRaw::u64(bits),
+        ValType::F32 => ValRaw::f32(bits as u32),
+        ValType::F64 => ValRaw::f64(bits),
+        // All zeros, which is also the null of every reference type.
+        ValType::V128 | ValType::Ref(_) => ValRaw::v128(0),
+    }
+}
+
+fn from_raw(ty: ValType, raw: &ValRaw) -> u64 {
+    match ty {
+        ValType::I32 => raw.get_u32().into(),
+        ValType::I64 => raw.get_u64(),
+        ValType::F32 => raw.get_f32().into(),
+        ValType::F64 => raw.get_f64(),
+        ValType::V128 | ValType::Ref(_) => 0,
+    }
+}
+
+/// A `Store` from outside, or a `Caller` from within.
+trait Access: AsContextMut<Data = State> {
+    fn state(&mut self) -> &mut State;
+}
+
+impl Access for Store<State> {
+    fn state(&mut self) -> &mut State {
+        self.data_mut()
+    }
+}
+
+impl Access for Caller<'_, State> {
+    fn state(&mut self) -> &mut State {
+        self.data_mut()
+    }
+}
+
+struct Handle<C>(C);
+
+impl<C: Access> Handle<C> {
+    fn slot(&mut self, slot: u32) -> Result<(Func, FuncType), Trap> {
+        let table = self.0.state().table.ok_or(Trap::TableOutOfBounds)?;
+        let element = table.get(&mut self.0, slot.into()).ok_or(Trap::TableOutOfBounds)?;
+        let function = *element.as_func().flatten().ok_or(Trap::NullFunction)?;
+        let convert = |ty: wasmtime::ValType| match ty {
+            wasmtime::ValType::I32 => ValType::I32,
+            wasmtime::ValType::I64 => ValType::I64,
+            wasmtime::ValType::F32 => ValType::F32,
+            wasmtime::ValType::F64 => ValType::F64,
+            wasmtime::ValType::V128 => ValType::V128,
+            wasmtime::ValType::Ref(_) => ValType::EXTERNREF,
+        };
+        let ty = function.ty(&self.0);
+        Ok((function, FuncType::new(ty.params().map(convert), ty.results().map(convert))))
+    }
+
+    #[cold]
+    fn stop(&mut self, error: wasmtime::Error) -> Stop {
+        let trap = if error.is::<ThrownException>() {
+            // In a scope, or the exception would stay rooted for the life of the store.
+            RootScope::new(&mut self.0).as_context_mut().take_pending_exception();
+            Some(Trap::UncaughtException)
+        } else {
+            error.downcast_ref().copied().and_then(trap_of)
+        };
+        let host = self.host();
+        let is_memory_fault = trap == Some(Trap::MemoryOutOfBounds);
+        let cause = match trap {
+            _ if is_memory_fault && host.clock.has_stopped_the_run() => Some(Cause::Interrupted),
+            Some(trap) => Some(Cause::Trap(trap)),
+            None if error.is::<Unwind>() => None,
+            None => Some(Cause::Broken(anyhow!("Wasmtime failed: {error:#}"))),
+        };
+        let in_memory_access = matches!(cause, Some(Cause::Trap(Trap::MemoryOutOfBounds)));
+        host.stop(cause, |host| {
+            let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+            let sites = &host.build.instrumented.sites;
+            (frames.iter().enumerate())
+                .filter_map(|(depth, frame)| sites.original(frame.module_offset()?, in_memory_access && depth == 0))
+                .take(FRAMES_KEPT)
+                .collect()
+        })
+    }
+}
+
+fn trap_of(trap: wasmtime::Trap) -> Option<Trap> {
+    Some(match trap {
+        wasmtime::Trap::MemoryOutOfBounds => Trap::MemoryOutOfBounds,
+        wasmtime::Trap::TableOutOfBounds => Trap::TableOutOfBounds,
+        wasmtime::Trap::IndirectCallToNull => Trap::NullFunction,
+        wasmtime::Trap::BadSignature => Trap::WrongSignature,
+        wasmtime::Trap::IntegerDivisionByZero => Trap::DivisionByZero,
+        wasmtime::Trap::IntegerOverflow => Trap::IntegerOverflow,
+        wasmtime::Trap::BadConversionToInteger => Trap::InvalidConversion,
+        wasmtime::Trap::UnreachableCodeReached => Trap::Unreachable,
+        wasmtime::Trap::StackOverflow => Trap::StackExhausted,
+        wasmtime::Trap::NullReference => Trap::NullException,
+        _ => return None,
+    })
+}
+
+impl<C: Access> Guest for Handle<C> {
+    fn host(&mut self) -> &mut Host {
+        &mut self.0.state().host
+    }
+
+    fn raw_memory(&mut self, memory: usize) -> (&mut [u8], &mut Host) {
+        let Some(&(memory, _)) = self.0.state().memories.get(memory) else {
+            return (&mut [], self.host());
+        };
+        let (bytes, state) = memory.data_and_store_mut(self.0.as_context_mut());
+        (bytes, &mut state.host)
+    }
+
+    fn call(&mut self, callee: Callee, values: &mut [u64]) -> Result<(), Stop> {
+        let in_slot = match callee {
+            Callee::Slot(slot) => Some(self.slot(slot).map_err(Cause::Trap)?),
+            Callee::Export(_) => None,
+        };
+        fn resolve<'a>(
+            state: &'a State,
+            callee: Callee,
+            in_slot: &'a Option<(Func, FuncType)>,
+        ) -> (Func, &'a FuncType) {
+            match (callee, in_slot) {
+                (_, Some((function, signature))) => (*function, signature),
+                (Callee::Export(id), _) if let Export::Function(function, signature) = &state.exports[id] => {
+                    (*function, signature)
+                }
+                _ => unreachable!("{callee:?} is no function"),
+            }
+        }
+        with_slots(values.len(), ValRaw::v128(0), |slots| {
+            let (function, signature) = resolve(self.0.state(), callee, &in_slot);
+            if signature.params().len().max(signature.results().len()) > slots.len() {
+                return Err(Cause::Trap(Trap::WrongSignature).into());
+            }
+            for ((slot, &value), &ty) in slots.iter_mut().zip(&*values).zip(signature.params()) {
+                *slot = to_raw(ty, value);
+            }
+            // SAFETY: there is a slot for each parameter and result, and each argument has its
+            // parameter's type; references are null, and without typed references all are nullable.
+            unsafe { function.call_unchecked(&mut self.0, slots) }.map_err(|error| self.stop(error))?;
+            let (_, signature) = resolve(self.0.state(), callee, &in_slot);
+            for ((value, slot), &ty) in values.iter_mut().zip(&*slots).zip(signature.results()) {
+                *value = from_raw(ty, slot);
+            }
+            Ok(())
+        })
+    }
+
+    fn slot_signature(&mut self, slot: u32) -> Option<FuncType> {
+        self.slot(slot).ok().map(|(_, signature)| signature)
+    }
+
+    fn global(&mut self, export: ExportId) -> u64 {
+        let Export::Other(Extern::Global(global)) = self.0.state().exports[export] else {
+            unreachable!("export {export} is no global");
+        };
+        match global.get(&mut self.0) {
+            Val::I32(value) => u64::from(value as u32),
+            Val::I64(value) => value as u64,
+            Val::F32(bits) => bits.into(),
+            Val::F64(bits) => bits,
+            _ => 0,
+        }
+    }
+
+    fn shrink(&mut self, memory: usize, bytes: usize) -> Result<()> {
+        let (memory, ref mapping) = self.0.state().memories[memory];
+        // SAFETY: the store is borrowed mutably.
+        unsafe { mapping.shrink_to(bytes) }.context("cannot undo the growth of memory")?;
+        // Growing by nothing makes Wasmtime read the size again.
+        memory.grow(&mut self.0, 0)?;
+        Ok(())
+    }
+}

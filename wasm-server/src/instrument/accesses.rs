@@ -1,0 +1,141 @@
+//! Records every change of state, so that a reset costs only what the input wrote.
+//!
+//! ```wat
+//! (i32.store offset=8 (local.get $p) ...)      ;; is preceded by
+//!
+//! (i32.store8 $scratch offset=MARKS (i32.shr_u (local.get $p) (i32.const 10)) (i32.const 1))
+//! ```
+//!
+//! The mark comes first, so a run that is stopped at any point has left no unmarked write.
+
+use wasm_encoder::{BlockType, ValType};
+use wasmparser::Operator;
+
+use super::body::{Original, Rewriter};
+use super::facts::{Fact, Operand};
+use super::helpers::{mark_levels, push_memory_pages};
+use super::layout::{MARK_SLACK, STRUCTURE_CHANGED, TABLES_WRITTEN};
+use super::operators::{Access, access_of};
+use crate::module::PAGE_BYTES;
+
+impl Rewriter<'_> {
+    pub fn guard_state(&mut self, operator: &Operator<'_>) -> Original {
+        let helpers = self.context.helpers;
+        match *operator {
+            Operator::MemoryGrow { mem } => {
+                self.code().call(helpers.memories[mem as usize].grow);
+                return Original::Replaced;
+            }
+            Operator::MemorySize { mem } => {
+                push_memory_pages(&mut self.code(), mem, helpers.memories[mem as usize].visible_bytes);
+                return Original::Replaced;
+            }
+            Operator::MemoryFill { mem } | Operator::MemoryInit { mem, .. } => self.guard_bulk(mem, None),
+            Operator::MemoryCopy { dst_mem, src_mem } => self.guard_bulk(dst_mem, Some(src_mem)),
+            Operator::TableSet { .. }
+            | Operator::TableFill { .. }
+            | Operator::TableInit { .. }
+            | Operator::TableCopy { .. } => helpers.scratch.set_flag(&mut self.code(), TABLES_WRITTEN),
+            Operator::TableGrow { .. } | Operator::DataDrop { .. } | Operator::ElemDrop { .. } => {
+                helpers.scratch.set_flag(&mut self.code(), STRUCTURE_CHANGED);
+            }
+            _ => {
+                if let Some(access) = access_of(operator) {
+                    self.guard_access(access);
+                }
+            }
+        }
+        Original::Keep
+    }
+
+    fn guard_access(&mut self, access: Access) {
+        let Access { memory, bytes, writes, value, .. } = access;
+        let (base, offset) = match self.facts.operand(usize::from(value.is_some())) {
+            Operand::Constant(address) => (Operand::Constant(0), u64::from(address as u32) + access.offset),
+            base => (base, access.offset),
+        };
+        let end = offset + bytes;
+
+        let initial_bytes = self.context.module.memories[memory as usize].initial * PAGE_BYTES;
+        let may_trap = !(base == Operand::Constant(0) && end <= initial_bytes)
+            && !self.facts.holds(memory, base, |fact| matches!(fact, Fact::InBounds { end: known } if end <= known));
+        let covers = |fact| matches!(fact, Fact::Marked { from } if from <= offset && end <= from + MARK_SLACK);
+        let needs_mark = writes && !self.facts.holds(memory, base, covers);
+        let needs_check = may_trap && self.context.plan.interpreted;
+
+        let local = match base {
+            Operand::Local { index, .. } => Some(index),
+            Operand::Constant(_) => None,
+            _ if needs_mark || needs_check => {
+                let types: Vec<ValType> = [ValType::I32].into_iter().chain(value).collect();
+                Some(self.copy_operands(&types)[0])
+            }
+            _ => None,
+        };
+        if needs_mark {
+            let from = if end <= MARK_SLACK { 0 } else { offset - offset % (MARK_SLACK / 2) };
+            self.mark(memory, local, from);
+            self.facts.learn(memory, base, self.offset, Fact::Marked { from });
+        }
+        if may_trap {
+            self.note_access();
+            self.facts.learn(memory, base, self.offset, Fact::InBounds { end });
+        }
+        if needs_check {
+            self.code().i64_const(end as i64);
+            self.trap_past_visible_end(memory, local);
+        }
+    }
+
+    fn guard_bulk(&mut self, memory: u32, source_memory: Option<u32>) {
+        let is_short = matches!(self.facts.operand(0), Operand::Constant(length) if length as u64 <= MARK_SLACK);
+        let operands = self.copy_operands(&[ValType::I32; 3]);
+        let (destination, source, length) = (operands[0], operands[1], operands[2]);
+        self.note_access();
+        self.mark(memory, Some(destination), 0);
+        if !is_short {
+            let mark_range = self.context.helpers.memories[memory as usize].mark_range;
+            self.code().local_get(length).i32_const(MARK_SLACK as i32).i32_gt_u().if_(BlockType::Empty);
+            self.code().local_get(destination).local_get(length).call(mark_range).end();
+        }
+        if self.context.plan.interpreted {
+            for (memory, start) in [(memory, destination)].into_iter().chain(source_memory.zip(Some(source))) {
+                self.code().local_get(length).i64_extend_i32_u();
+                self.trap_past_visible_end(memory, Some(start));
+            }
+        }
+    }
+
+    /// Marks the address `offset` past the one in `local`, or past zero.
+    fn mark(&mut self, memory: u32, local: Option<u32>, offset: u64) {
+        // A sum that wraps belongs to a store that traps.
+        let offset = offset as u32;
+        let scratch = self.context.helpers.scratch;
+        for (marks, shift) in mark_levels(self.context.plan, self.context.layout, memory) {
+            let mut code = self.code();
+            let Some(local) = local else {
+                scratch.set_flag(&mut code, marks + (offset >> shift) as usize);
+                continue;
+            };
+            code.local_get(local);
+            if offset != 0 {
+                code.i32_const(offset as i32).i32_add();
+            }
+            code.i32_const(shift as i32).i32_shr_u().i32_const(1).i32_store8(scratch.at(marks));
+        }
+    }
+
+    /// Pops an i64, and traps if that many bytes from `local` on reach past the size that the
+    /// module sees. The real memory may be larger, from an earlier run.
+    fn trap_past_visible_end(&mut self, memory: u32, local: Option<u32>) {
+        let helpers = self.context.helpers;
+        let visible_bytes = helpers.memories[memory as usize].visible_bytes;
+        let mut code = self.code();
+        if let Some(local) = local {
+            code.local_get(local).i64_extend_i32_u().i64_add();
+        }
+        super::helpers::push_memory_bytes(&mut code, memory, visible_bytes);
+        code.i64_gt_u().if_(BlockType::Empty);
+        code.i32_const(-1).i32_const(0).i32_store(helpers.scratch.at(0)).end();
+    }
+}

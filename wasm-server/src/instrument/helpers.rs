@@ -1,0 +1,185 @@
+//! The functions that the instrumenter adds to a module.
+//!
+//! Globals and tables are saved and restored by the module itself, into twins that it cannot name:
+//!
+//! ```wat
+//! (func $save    (global.set $g_twin (global.get $g)) ...)
+//! (func $restore (global.set $g (global.get $g_twin)) ...)
+//! ```
+//!
+//! That is one call for the host, works for references too, and is the same on both engines.
+
+use anyhow::Result;
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use wasm_encoder::{BlockType, ExportKind, Function, InstructionSink, MemArg, MemArgTarget, TableType, ValType};
+
+use super::additions::{Additions, constant};
+use super::comparisons::Loggers;
+use super::layout::{COARSE_SHIFT, GROWTH_REFUSED, Layout, MARK_SHIFT, TABLES_WRITTEN};
+use super::{Controls, Plan};
+use crate::module::{Module, PAGE_BYTES};
+
+pub struct Helpers {
+    pub scratch: ScratchMemory,
+    pub memories: Vec<MemoryHelpers>,
+    pub loggers: Option<Loggers>,
+}
+
+pub struct MemoryHelpers {
+    /// Stands in for `memory.grow`.
+    pub grow: u32,
+    /// Marks a range (address, length) as written.
+    pub mark_range: u32,
+    /// In an interpreted module, the i64 global with the size that the module sees.
+    pub visible_bytes: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ScratchMemory(pub u32);
+
+impl ScratchMemory {
+    pub fn at(self, offset: usize) -> MemArg {
+        unaligned(self.0, offset)
+    }
+
+    pub fn set_flag(self, code: &mut InstructionSink<'_>, offset: usize) {
+        code.i32_const(0).i32_const(1).i32_store8(self.at(offset));
+    }
+}
+
+pub fn unaligned(memory: u32, offset: usize) -> MemArg {
+    MemArg { offset: offset as u64, align: 0, target: MemArgTarget::Memory(memory), ordering: None }
+}
+
+/// Pushes the size in bytes, as an i64, that the module sees.
+pub fn push_memory_bytes(code: &mut InstructionSink<'_>, memory: u32, visible_bytes: Option<u32>) {
+    match visible_bytes {
+        Some(global) => code.global_get(global),
+        None => code.memory_size(memory).i64_extend_i32_u().i64_const(16).i64_shl(),
+    };
+}
+
+/// Pushes the size in pages, as an i32, that the module sees.
+pub fn push_memory_pages(code: &mut InstructionSink<'_>, memory: u32, visible_bytes: Option<u32>) {
+    match visible_bytes {
+        Some(global) => code.global_get(global).i64_const(16).i64_shr_u().i32_wrap_i64(),
+        None => code.memory_size(memory),
+    };
+}
+
+impl Helpers {
+    pub fn add(module: &Module, plan: &Plan, layout: &Layout, additions: &mut Additions) -> Result<(Self, Controls)> {
+        let scratch = ScratchMemory(additions.memory(layout.pages()));
+        let mut memories = Vec::new();
+        for (memory, ty) in (0..).zip(&module.memories) {
+            let initial_bytes = constant(ValType::I64, (ty.initial * PAGE_BYTES) as i64);
+            let visible_bytes = plan.interpreted.then(|| additions.global(ValType::I64, &initial_bytes));
+            let grow = grow(scratch, memory, visible_bytes, ty.maximum.unwrap_or(1 << 16), plan.max_pages);
+            let mark_range = mark_range(scratch, memory, plan, layout);
+            memories.push(MemoryHelpers {
+                grow: additions.function(&[ValType::I32], &[ValType::I32], &grow),
+                mark_range: additions.function(&[ValType::I32; 2], &[], &mark_range),
+                visible_bytes,
+            });
+        }
+        let sizes: Vec<u32> = memories.iter().filter_map(|memory| memory.visible_bytes).collect();
+        let [save, restore] = save_and_restore(module, scratch, &sizes, additions)?.map(|body| {
+            let function = additions.function(&[], &[], &body);
+            additions.export(ExportKind::Func, function)
+        });
+        let controls = Controls {
+            scratch: additions.export(ExportKind::Memory, scratch.0),
+            save,
+            restore,
+            grow: memories.iter().map(|memory| additions.export(ExportKind::Func, memory.grow)).collect(),
+            visible_bytes: sizes.iter().map(|&global| additions.export(ExportKind::Global, global)).collect(),
+        };
+        let main_memory = memories.get(module.main_memory).map(|helpers| (module.main_memory as u32, helpers));
+        let loggers = plan.comparisons.then(|| Loggers::add(scratch, layout, main_memory, additions));
+        Ok((Self { scratch, memories, loggers }, controls))
+    }
+}
+
+fn grow(scratch: ScratchMemory, memory: u32, visible_bytes: Option<u32>, own_max: u64, cap: u64) -> Function {
+    let (added, old, wanted) = (0, 1, 2);
+    let mut function = Function::new([(2, ValType::I32)]);
+    let code = &mut function.instructions();
+    push_memory_pages(code, memory, visible_bytes);
+    code.local_set(old);
+    // The module's own limit fails as it would anywhere.
+    code.local_get(added).i32_const(own_max as i32).local_get(old).i32_sub().i32_gt_u();
+    code.if_(BlockType::Empty).i32_const(-1).return_().end();
+
+    code.block(BlockType::Empty);
+    code.local_get(old).local_get(added).i32_add().local_tee(wanted);
+    code.i32_const(cap as i32).i32_gt_u().br_if(0);
+    // An interpreted module's real memory may be large enough from an earlier run.
+    code.local_get(wanted).memory_size(memory).i32_gt_u().if_(BlockType::Empty);
+    code.local_get(wanted).memory_size(memory).i32_sub().memory_grow(memory);
+    code.i32_const(-1).i32_eq().br_if(1).end();
+    if let Some(global) = visible_bytes {
+        code.local_get(wanted).i64_extend_i32_u().i64_const(16).i64_shl().global_set(global);
+    }
+    code.local_get(old).return_().end();
+
+    scratch.set_flag(code, GROWTH_REFUSED);
+    code.i32_const(-1).end();
+    function
+}
+
+fn mark_range(scratch: ScratchMemory, memory: u32, plan: &Plan, layout: &Layout) -> Function {
+    let (address, length) = (0, 1);
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    // A range out of bounds is about to trap, and writes nothing.
+    code.local_get(address).i64_extend_i32_u().local_get(length).i64_extend_i32_u().i64_add();
+    push_memory_bytes(code, memory, None);
+    code.i64_gt_u().br_if(0);
+    for (marks, shift) in mark_levels(plan, layout, memory) {
+        let shift = shift as i32;
+        code.local_get(address).i32_const(shift).i32_shr_u().i32_const(marks as i32).i32_add();
+        code.i32_const(1);
+        code.local_get(address).local_get(length).i32_add().i32_const(1).i32_sub().i32_const(shift).i32_shr_u();
+        code.local_get(address).i32_const(shift).i32_shr_u().i32_sub().i32_const(1).i32_add();
+        code.memory_fill(scratch.0);
+    }
+    code.end();
+    function
+}
+
+/// Where each level of a memory's marks starts, and the shift from an address to its mark.
+/// The coarse level comes first, so that no mark is ever set without its coarse one.
+pub fn mark_levels(plan: &Plan, layout: &Layout, memory: u32) -> impl Iterator<Item = (usize, u32)> + use<> {
+    let coarse = (layout.coarse_marks(memory as usize).start, MARK_SHIFT + COARSE_SHIFT);
+    plan.coarse_marks.then_some(coarse).into_iter().chain([(layout.marks(memory as usize).start, MARK_SHIFT)])
+}
+
+fn save_and_restore(
+    module: &Module,
+    scratch: ScratchMemory,
+    size_globals: &[u32],
+    additions: &mut Additions,
+) -> Result<[Function; 2]> {
+    let mut functions = [Function::new([]), Function::new([])];
+    let [mut save, mut restore] = functions.each_mut().map(Function::instructions);
+
+    let mutable = (0..).zip(&module.globals).filter(|(_, ty)| ty.mutable).map(|(global, ty)| (global, ty.content_type));
+    for (global, ty) in mutable.chain(size_globals.iter().map(|&global| (global, wasmparser::ValType::I64))) {
+        let ty = RoundtripReencoder.val_type(ty)?;
+        let twin = additions.global(ty, &constant(ty, 0));
+        save.global_get(global).global_set(twin);
+        restore.global_get(twin).global_set(global);
+    }
+
+    restore.i32_const(0).i32_load8_u(scratch.at(TABLES_WRITTEN)).i32_eqz().br_if(0);
+    for &table in &module.written_tables {
+        let ty = RoundtripReencoder.table_type(module.tables[table as usize])?;
+        let twin = additions.table(TableType { minimum: 0, maximum: None, ..ty });
+        save.ref_null(ty.element_type.heap_type).table_size(table).table_grow(twin).drop();
+        save.i32_const(0).i32_const(0).table_size(table).table_copy(twin, table);
+        restore.i32_const(0).i32_const(0).table_size(twin).table_copy(table, twin);
+    }
+    save.end();
+    restore.end();
+    Ok(functions)
+}

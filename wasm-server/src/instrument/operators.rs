@@ -1,0 +1,92 @@
+//! Sorts instructions by what the instrumenter must do about them.
+
+use wasm_encoder::ValType;
+use wasmparser::{MemArg, MemArgTarget, Operator};
+
+/// A load or a store.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub memory: u32,
+    pub offset: u64,
+    pub bytes: u64,
+    pub writes: bool,
+    /// The operand that lies above the address, if there is one.
+    pub value: Option<ValType>,
+}
+
+pub fn access_of(operator: &Operator<'_>) -> Option<Access> {
+    use Operator::*;
+    let (memarg, writes, value) = match *operator {
+        I32Load { memarg }
+        | I64Load { memarg }
+        | F32Load { memarg }
+        | F64Load { memarg }
+        | I32Load8S { memarg }
+        | I32Load8U { memarg }
+        | I32Load16S { memarg }
+        | I32Load16U { memarg }
+        | I64Load8S { memarg }
+        | I64Load8U { memarg }
+        | I64Load16S { memarg }
+        | I64Load16U { memarg }
+        | I64Load32S { memarg }
+        | I64Load32U { memarg }
+        | V128Load { memarg }
+        | V128Load8x8S { memarg }
+        | V128Load8x8U { memarg }
+        | V128Load16x4S { memarg }
+        | V128Load16x4U { memarg }
+        | V128Load32x2S { memarg }
+        | V128Load32x2U { memarg }
+        | V128Load8Splat { memarg }
+        | V128Load16Splat { memarg }
+        | V128Load32Splat { memarg }
+        | V128Load64Splat { memarg }
+        | V128Load32Zero { memarg }
+        | V128Load64Zero { memarg } => (memarg, false, None),
+        V128Load8Lane { memarg, .. }
+        | V128Load16Lane { memarg, .. }
+        | V128Load32Lane { memarg, .. }
+        | V128Load64Lane { memarg, .. } => (memarg, false, Some(ValType::V128)),
+        I32Store { memarg } | I32Store8 { memarg } | I32Store16 { memarg } => (memarg, true, Some(ValType::I32)),
+        I64Store { memarg } | I64Store8 { memarg } | I64Store16 { memarg } | I64Store32 { memarg } => {
+            (memarg, true, Some(ValType::I64))
+        }
+        F32Store { memarg } => (memarg, true, Some(ValType::F32)),
+        F64Store { memarg } => (memarg, true, Some(ValType::F64)),
+        V128Store { memarg }
+        | V128Store8Lane { memarg, .. }
+        | V128Store16Lane { memarg, .. }
+        | V128Store32Lane { memarg, .. }
+        | V128Store64Lane { memarg, .. } => (memarg, true, Some(ValType::V128)),
+        _ => return None,
+    };
+    let MemArg { offset, max_align, target: MemArgTarget::Memory(memory), .. } = memarg else {
+        return None;
+    };
+    // An access's natural alignment is its width.
+    Some(Access { memory, offset, bytes: 1 << max_align, writes, value })
+}
+
+pub fn is_trapping_arithmetic(operator: &Operator<'_>) -> bool {
+    use Operator::*;
+    matches!(
+        operator,
+        I32DivS
+            | I32DivU
+            | I32RemS
+            | I32RemU
+            | I64DivS
+            | I64DivU
+            | I64RemS
+            | I64RemU
+            | I32TruncF32S
+            | I32TruncF32U
+            | I32TruncF64S
+            | I32TruncF64U
+            | I64TruncF32S
+            | I64TruncF32U
+            | I64TruncF64S
+            | I64TruncF64U
+    )
+}

@@ -1,0 +1,49 @@
+//! What each engine runs, and the words for a module that asks for more.
+
+use anyhow::{Error, anyhow};
+use wasmparser::WasmFeatures;
+
+use crate::Engine;
+
+pub fn features_of(engine: Engine) -> WasmFeatures {
+    let common = WasmFeatures::WASM2
+        | WasmFeatures::TAIL_CALL
+        | WasmFeatures::MULTI_MEMORY
+        | WasmFeatures::EXTENDED_CONST
+        | WasmFeatures::RELAXED_SIMD
+        | WasmFeatures::WIDE_ARITHMETIC;
+    match engine {
+        Engine::Wasmtime => common | WasmFeatures::EXCEPTIONS,
+        Engine::Wasmi => common,
+    }
+}
+
+const REFUSALS: [(WasmFeatures, &str); 6] = [
+    (
+        WasmFeatures::LEGACY_EXCEPTIONS,
+        "legacy exception handling, which neither engine runs; `wasm-opt --translate-to-exnref` converts it",
+    ),
+    (WasmFeatures::EXCEPTIONS, "exception handling, which wasmi lacks; use --engine wasmtime"),
+    (
+        WasmFeatures::THREADS,
+        "threads (shared memory or atomics), which cannot be reset exactly; use a single-threaded build",
+    ),
+    (WasmFeatures::MEMORY64, "64-bit memory (memory64), which is not supported; use a wasm32 build"),
+    (WasmFeatures::GC, "garbage-collected types (WasmGC), which cannot be reset exactly"),
+    (WasmFeatures::FUNCTION_REFERENCES, "typed function references, which are not supported"),
+];
+
+pub fn explain_invalid(error: wasmparser::Error) -> Error {
+    if let Some(missing) = error.missing_wasm_feature() {
+        return match REFUSALS.iter().find(|(feature, _)| missing.intersects(*feature)) {
+            Some((_, refusal)) => anyhow!("the module uses {refusal}"),
+            None => anyhow!("the module uses a feature that the engine lacks: {error}"),
+        };
+    }
+    let ends_early = ["unexpected end", "out of bounds: too", "inconsistent lengths", "section is absent"];
+    if ends_early.iter().any(|words| error.message().contains(words)) {
+        anyhow!("the module is truncated or damaged: {error}")
+    } else {
+        anyhow!("the module is not valid: {error}")
+    }
+}

@@ -1,0 +1,96 @@
+//! One quick pass over a function's code, which is not yet validated. AFL++ waits for the number of
+//! edges for as little as 200 ms, so nothing slow belongs here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wasmparser::{BrTable, FunctionBody, Operator, Result};
+
+#[derive(Default)]
+pub struct Survey {
+    /// The ways out of its branches. Its entry is not among them.
+    pub branch_edges: u32,
+    pub has_loop: bool,
+    pub loads_bytes: bool,
+    pub stores_bytes: bool,
+    /// The function that it calls as its last act.
+    pub ends_by_calling: Option<u32>,
+}
+
+/// What the functions do to the module's shared state.
+#[derive(Default)]
+pub struct Uses {
+    pub written_tables: BTreeSet<u32>,
+    /// How often each global has a constant taken from it, as a stack pointer has in a prologue.
+    pub frames_reserved: BTreeMap<u32, u32>,
+}
+
+pub fn survey(body: &FunctionBody<'_>, uses: &mut Uses) -> Result<Survey> {
+    let mut survey = Survey::default();
+    let mut label_is_loop = Vec::new();
+    let mut prologue = Prologue::None;
+    let mut operators = body.get_operators_reader()?;
+    while !operators.eof() {
+        let operator = operators.read()?;
+        prologue = match (prologue, &operator) {
+            (_, &Operator::GlobalGet { global_index }) => Prologue::Read(global_index),
+            (Prologue::Read(global), &Operator::I32Const { value }) => Prologue::Sized(global, value),
+            (Prologue::Sized(global, 1..), Operator::I32Sub) | (Prologue::Sized(global, ..=-1), Operator::I32Add) => {
+                Prologue::Lowered(global)
+            }
+            (Prologue::Lowered(global), Operator::LocalTee { .. }) => {
+                *uses.frames_reserved.entry(global).or_default() += 1;
+                Prologue::None
+            }
+            _ => Prologue::None,
+        };
+        survey.ends_by_calling = match operator {
+            Operator::Call { function_index } | Operator::ReturnCall { function_index } => Some(function_index),
+            Operator::End | Operator::Drop | Operator::Return => survey.ends_by_calling,
+            _ => None,
+        };
+        match operator {
+            Operator::Block { .. } | Operator::TryTable { .. } => label_is_loop.push(false),
+            Operator::Loop { .. } => {
+                label_is_loop.push(true);
+                survey.has_loop = true;
+            }
+            Operator::If { .. } => {
+                label_is_loop.push(false);
+                survey.branch_edges += 2;
+            }
+            Operator::End => drop(label_is_loop.pop()),
+            Operator::Br { relative_depth } => {
+                let goes_back = label_is_loop.iter().rev().nth(relative_depth as usize) == Some(&true);
+                survey.branch_edges += u32::from(goes_back);
+            }
+            Operator::BrIf { .. } => survey.branch_edges += 2,
+            Operator::BrTable { targets } => survey.branch_edges += distinct_targets(&targets)?.len() as u32,
+            Operator::Throw { .. } | Operator::ThrowRef => survey.branch_edges += 1,
+            Operator::I32Load8U { .. } | Operator::I32Load8S { .. } => survey.loads_bytes = true,
+            Operator::I32Store8 { .. } => survey.stores_bytes = true,
+            Operator::TableSet { table }
+            | Operator::TableFill { table }
+            | Operator::TableInit { table, .. }
+            | Operator::TableCopy { dst_table: table, .. } => drop(uses.written_tables.insert(table)),
+            _ => {}
+        }
+    }
+    Ok(survey)
+}
+
+#[derive(Clone, Copy)]
+enum Prologue {
+    None,
+    Read(u32),
+    Sized(u32, i32),
+    Lowered(u32),
+}
+
+/// The labels of a `br_table`, its default too, each once and in rising order.
+pub fn distinct_targets(table: &BrTable<'_>) -> Result<Vec<u32>> {
+    let mut labels = table.targets().collect::<Result<Vec<_>>>()?;
+    labels.push(table.default());
+    labels.sort_unstable();
+    labels.dedup();
+    Ok(labels)
+}

@@ -1,0 +1,59 @@
+//! The settings of a run that are no part of the harness.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Error, Result, bail};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub engine: Engine,
+    pub timeout_ms: u64,
+    pub max_memory_mib: u64,
+    pub exit_is_crash: bool,
+    /// Leave the C library's functions out of coverage.
+    pub skip_libc: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            engine: Engine::default(),
+            timeout_ms: 1000,
+            max_memory_mib: 2048,
+            exit_is_crash: false,
+            skip_libc: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    #[default]
+    Wasmtime,
+    Wasmi,
+}
+
+impl FromStr for Engine {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.trim().to_ascii_lowercase().as_str() {
+            "wasmtime" => Ok(Self::Wasmtime),
+            "wasmi" => Ok(Self::Wasmi),
+            _ => bail!("there is no engine {name:?}: choose wasmtime or wasmi"),
+        }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Wasmtime => "wasmtime",
+            Self::Wasmi => "wasmi",
+        })
+    }
+}

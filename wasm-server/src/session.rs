@@ -1,0 +1,150 @@
+//! One instance, set up and ready for input after input.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use shim_target::{ComparisonSink, Outcome, RAN_BYTE};
+
+use crate::Options;
+use crate::engine::{Build, Cause, Guest, Stop};
+use crate::harness::{Ending, Interpreter, Program, Value};
+use crate::instrument::comparisons;
+use crate::instrument::layout::GROWTH_REFUSED;
+use crate::state::{Clock, Snapshot, coverage};
+use crate::verdict::judge;
+
+/// Set-up may take this long, or ten times an input's limit if that is more.
+const SETUP_LIMIT: Duration = Duration::from_secs(10);
+
+pub struct Session {
+    pub build: Arc<Build>,
+    guest: Box<dyn Guest + Send>,
+    interpreter: Interpreter,
+    snapshot: Snapshot,
+    /// Whether an input has run since the state was that of the snapshot.
+    is_used: bool,
+    /// Of the latest run. Kept here, since a reset clears the instance's own.
+    pub output: Vec<u8>,
+}
+
+impl Session {
+    pub fn start(build: Arc<Build>, program: &Program, options: &Options, clock: &Clock) -> Result<Self> {
+        let mut guest = build.instantiate(clock.handle()).context("cannot instantiate the module")?;
+        let mut interpreter = Interpreter::new(program);
+        let limit = Duration::from_millis(options.timeout_ms);
+        let setup_limit = SETUP_LIMIT.max(limit.saturating_mul(10));
+        clock.watch(&mut *guest);
+        clock.set_limit(setup_limit);
+        let ending = clock.time(&mut *guest, |guest| interpreter.set_up(program, guest));
+        clock.set_limit(limit);
+        if let Err((step, ending)) = ending {
+            return Err(explain_failed_setup(&mut *guest, step, ending, setup_limit));
+        }
+
+        let scratch = &mut guest.host().scratch;
+        scratch.counters().0.fill(0);
+        scratch.take_log(|_| {});
+        let snapshot = Snapshot::take(&mut *guest)?;
+        Ok(Self { build, guest, interpreter, snapshot, is_used: false, output: Vec::new() })
+    }
+
+    pub fn largest_memory(&self) -> usize {
+        self.snapshot.largest_memory()
+    }
+
+    pub fn results(&self) -> &[Value] {
+        &self.interpreter.results
+    }
+
+    pub fn guest(&mut self) -> &mut dyn Guest {
+        &mut *self.guest
+    }
+
+    /// Goes back to the state that set-up left. False if only a fresh instance can.
+    pub fn reset(&mut self) -> Result<bool> {
+        if self.is_used {
+            if !self.snapshot.can_restore(&mut *self.guest) {
+                return Ok(false);
+            }
+            self.snapshot.restore(&mut *self.guest)?;
+            self.is_used = false;
+        }
+        Ok(true)
+    }
+
+    /// Runs an input in whatever state the instance is in.
+    pub fn run(
+        &mut self,
+        program: &Program,
+        options: &Options,
+        clock: &Clock,
+        input: &[u8],
+        map: &mut [u8],
+    ) -> Result<Outcome> {
+        self.is_used = true;
+        let guest = &mut *self.guest;
+        guest.host().imports.begin_run(input);
+        let ending = clock.time(guest, |guest| self.interpreter.feed(program, guest, input));
+
+        let host = guest.host();
+        host.imports.wasi.output.bytes().clone_into(&mut self.output);
+        let (counters, layout) = host.scratch.counters();
+        coverage::publish(counters, &layout.edges, map);
+        map[RAN_BYTE] = 1;
+        self.interpreter.feedback.iter().for_each(|&byte| map[byte] = 1);
+
+        let outcome = match ending {
+            Ok(()) => Outcome::Ok,
+            Err((action, ending)) => judge(guest, program, options, &action.text, ending)?,
+        };
+        Ok(match outcome {
+            Outcome::Crash(ref crash) => {
+                map[coverage::crash_byte(crash.site)] = 1;
+                outcome
+            }
+            Outcome::Ok | Outcome::Rejected(_) if self.interpreter.reached_goal => Outcome::Goal,
+            _ => outcome,
+        })
+    }
+
+    /// Reports the comparisons of the latest run, in a build that logs them.
+    pub fn report_comparisons(&mut self, sink: &mut dyn ComparisonSink) {
+        self.guest.host().scratch.take_log(|log| comparisons::replay(log, &self.build.instrumented.switches, sink));
+    }
+}
+
+fn explain_failed_setup(guest: &mut dyn Guest, step: &str, ending: Ending, limit: Duration) -> anyhow::Error {
+    let host = guest.host();
+    let mut message = match ending {
+        Ending::Unmet => "the requirement is not met".to_owned(),
+        Ending::Fault(fault) => fault,
+        Ending::Stopped(Stop { cause, stack }) => {
+            let what = match cause {
+                Cause::Broken(error) => return error,
+                Cause::Trap(trap) => format!("the module trapped: {}", trap.describe().1),
+                Cause::Interrupted => format!("it was still running after {} s", limit.as_secs()),
+                Cause::Exit(status) => format!("the module exited with status {status}"),
+                Cause::Reject(message) | Cause::Abort(message) => message,
+            };
+            match stack.first().map(|&offset| host.build.module.frame_at(offset)) {
+                Some(frame) => {
+                    let function = frame.name.unwrap_or_else(|| format!("function {}", frame.function));
+                    format!("{what}, in {} at offset {:#x}", function.escape_debug(), frame.offset)
+                }
+                None => what,
+            }
+        }
+    };
+    if host.scratch.flag(GROWTH_REFUSED) {
+        message += "; it wanted more memory than --max-memory allows";
+    }
+    if let stubs @ [_, ..] = host.imports.stubs_called().as_slice() {
+        message += &format!("; these imports were called and only returned 0 (see --import): {}", stubs.join(", "));
+    }
+    let output = String::from_utf8_lossy(host.imports.wasi.output.bytes());
+    if let Some(line) = output.lines().rfind(|line| !line.trim().is_empty()) {
+        message += &format!("; it last printed {line:?}");
+    }
+    anyhow!("set-up failed at {step}: {message}")
+}

@@ -1,0 +1,206 @@
+//! A module and its harness as a [`Target`].
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use shim_target::{ComparisonSink, InputShape, Interrupter, MAX_INPUT_BYTES, Outcome, Target};
+
+use crate::engine::Build;
+use crate::harness::Program;
+use crate::imports::Bindings;
+use crate::instrument::Plan;
+use crate::instrument::layout::Edges;
+use crate::module::{Module, PAGE_BYTES};
+use crate::session::Session;
+use crate::state::{Clock, coverage};
+use crate::{Harness, Options, with_large_stack};
+
+/// The map that AFL++ allocates without being told.
+const MAX_MAP_BYTES: usize = 8 << 20;
+/// Past this size, reading all of a memory's marks costs more than keeping coarse ones.
+const LARGE_MEMORY_BYTES: u64 = 32 << 20;
+
+pub struct WasmTarget {
+    loaded: Arc<Loaded>,
+    clock: Clock,
+    /// Started on demand. The second is of a build that logs comparisons.
+    sessions: [Option<Session>; 2],
+    /// The session that the clock watches, and that ran last.
+    current: usize,
+}
+
+/// What duplicates share.
+struct Loaded {
+    module: Arc<Module>,
+    bindings: Arc<Bindings>,
+    program: Program,
+    options: Options,
+    edge_count: usize,
+    map_size: usize,
+    /// As [`WasmTarget::sessions`].
+    builds: [std::sync::Mutex<Option<Arc<Build>>>; 2],
+}
+
+const PLAIN: usize = 0;
+const COMPARING: usize = 1;
+
+impl WasmTarget {
+    /// Quick: nothing is compiled or run until [`Target::prepare`].
+    pub fn open(harness: &Harness, options: &Options) -> Result<Self> {
+        Self::of_module(Module::load(&harness.module, options.engine)?, harness, options)
+    }
+
+    /// As [`WasmTarget::open`], for a module that is at hand.
+    pub fn of_module(mut module: Module, harness: &Harness, options: &Options) -> Result<Self> {
+        ensure!(options.timeout_ms > 0, "the timeout must be at least 1 ms");
+        let needed_mib = module.memories.iter().map(|memory| memory.initial.div_ceil(16)).max().unwrap_or(0);
+        ensure!(
+            needed_mib <= options.max_memory_mib,
+            "the module starts with {needed_mib} MiB of memory, more than the {} MiB of --max-memory",
+            options.max_memory_mib
+        );
+        let edges = Edges::new(&module, options.skip_libc);
+        let map_size = coverage::map_size(&edges);
+        ensure!(map_size <= MAX_MAP_BYTES, "the module has {} edges, more than fit AFL++'s map of 8 MiB", edges.count);
+        if options.skip_libc && edges.functions.len() == module.bodies.len() {
+            tracing::warn!("no function has the name of one in the C library, so none is left out of coverage");
+        }
+        let program = Program::new(&mut module, harness)?;
+        let bindings = Arc::new(Bindings::new(&module, harness)?);
+        let (module, options) = (Arc::new(module), options.clone());
+        Self::sharing(Arc::new(Loaded {
+            module,
+            bindings,
+            program,
+            options,
+            edge_count: edges.count,
+            map_size,
+            builds: Default::default(),
+        }))
+    }
+
+    fn sharing(loaded: Arc<Loaded>) -> Result<Self> {
+        Ok(Self { loaded, clock: Clock::start()?, sessions: [None, None], current: PLAIN })
+    }
+
+    /// Another prepared target with a state of its own. They share the compiled code.
+    pub fn duplicate(&self) -> Result<Self> {
+        let mut twin = Self::sharing(self.loaded.clone())?;
+        twin.prepare()?;
+        Ok(twin)
+    }
+
+    pub fn edge_count(&self) -> usize {
+        self.loaded.edge_count
+    }
+
+    pub fn edges_hit(&self, map: &[u8]) -> usize {
+        coverage::edges_hit(map)
+    }
+
+    /// Of the last call in the latest run.
+    pub fn results(&self) -> Vec<String> {
+        self.sessions[self.current].iter().flat_map(Session::results).map(ToString::to_string).collect()
+    }
+
+    /// The end of what the module printed in the latest run.
+    pub fn output(&self) -> &[u8] {
+        self.sessions[self.current].as_ref().map_or(&[], |session| &session.output)
+    }
+
+    /// A memory as the latest run left it.
+    pub fn memory(&mut self, index: usize) -> &[u8] {
+        self.sessions[self.current].as_mut().map_or(&[], |session| session.guest().raw_memory(index).0)
+    }
+
+    /// Makes a session the current one, in the state that set-up left.
+    fn ready(&mut self, which: usize) -> Result<()> {
+        if let Some(session) = &mut self.sessions[which]
+            && session.reset()?
+        {
+            if std::mem::replace(&mut self.current, which) != which {
+                self.clock.watch(session.guest());
+            }
+            return Ok(());
+        }
+        // The old one goes first, so that two large memories are never held at once.
+        self.sessions[which] = None;
+        self.current = which;
+        self.sessions[which] = Some(self.loaded.start_session(which, &self.clock)?);
+        Ok(())
+    }
+
+    fn run_in(&mut self, which: usize, input: &[u8], map: &mut [u8]) -> Result<(Outcome, &mut Session)> {
+        ensure!(input.len() <= MAX_INPUT_BYTES, "the input has {} bytes, and the limit is 1 MiB", input.len());
+        self.ready(which)?;
+        let session = self.sessions[which].as_mut().context("there is no instance")?;
+        Ok((session.run(&self.loaded.program, &self.loaded.options, &self.clock, input, map)?, session))
+    }
+}
+
+impl Loaded {
+    #[cold]
+    fn start_session(&self, which: usize, clock: &Clock) -> Result<Session> {
+        let start = |build: Arc<Build>| Session::start(build, &self.program, &self.options, clock);
+        let mut shared = self.builds[which].lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(build) = shared.clone() {
+            drop(shared);
+            return start(build);
+        }
+        let start_new = |coarse_marks: bool| {
+            let plan = Plan { comparisons: which == COMPARING, coarse_marks, ..Plan::new(&self.options) };
+            start(Build::new(self.module.clone(), self.bindings.clone(), plan)?)
+        };
+        let starts_large = self.module.memories.iter().any(|memory| memory.initial * PAGE_BYTES > LARGE_MEMORY_BYTES);
+        let mut session = start_new(starts_large)?;
+        if !starts_large && session.largest_memory() as u64 > LARGE_MEMORY_BYTES {
+            drop(session);
+            session = start_new(true)?;
+        }
+        *shared = Some(session.build.clone());
+        Ok(session)
+    }
+}
+
+impl Target for WasmTarget {
+    fn map_size(&self) -> usize {
+        self.loaded.map_size
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        with_large_stack(|| self.ready(PLAIN))
+    }
+
+    /// The reset, which may take a fresh instance, is not the next input's time.
+    fn settle(&mut self, _input: &[u8]) -> Result<()> {
+        with_large_stack(|| self.ready(self.current))
+    }
+
+    fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
+        with_large_stack(|| Ok(self.run_in(PLAIN, input, map)?.0))
+    }
+
+    fn prepare_comparing(&mut self) -> Result<()> {
+        with_large_stack(|| self.ready(COMPARING))
+    }
+
+    fn run_comparing(&mut self, input: &[u8], map: &mut [u8], sink: &mut dyn ComparisonSink) -> Result<Outcome> {
+        with_large_stack(|| {
+            let (outcome, session) = self.run_in(COMPARING, input, map)?;
+            session.report_comparisons(sink);
+            Ok(outcome)
+        })
+    }
+
+    fn interrupter(&self) -> Interrupter {
+        self.clock.interrupter()
+    }
+
+    fn dictionary(&self) -> Vec<Vec<u8>> {
+        crate::dictionary::tokens(&self.loaded.module)
+    }
+
+    fn input_shape(&self) -> InputShape {
+        self.loaded.program.input_shape.clone()
+    }
+}
