@@ -8,6 +8,7 @@ use std::path::Path;
 
 use anyhow::{Error, anyhow};
 use nix::unistd::getppid;
+use shim_target::printable;
 
 use crate::{environment, keep};
 
@@ -26,19 +27,6 @@ pub fn report(error: &Error) {
     if environment::under_afl() && stderr_is_discarded() {
         let _ = show_on_parents_stderr(&text);
     }
-}
-
-/// Escapes what a terminal would act on. Line breaks stay, since errors may quote a file.
-pub fn printable(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if character.is_control() && character != '\n' {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
 }
 
 /// The newest error comes last, and is not repeated.
@@ -68,11 +56,6 @@ fn show_on_parents_stderr(text: &str) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn terminal_codes_are_escaped() {
-        assert_eq!(printable("é\x1b[2J\r\n"), "é\\u{1b}[2J\\r\n");
-    }
 
     #[test]
     fn errors_add_up_without_repeats() {

@@ -8,9 +8,8 @@ use anyhow::{Result, bail};
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, raise};
 use nix::unistd::getppid;
-use shim_target::{Outcome, Target};
+use shim_target::{Outcome, Target, printable};
 
-use crate::errors::printable;
 use crate::keep::Keeper;
 use crate::session::{Session, Shared};
 use crate::{environment, system};
