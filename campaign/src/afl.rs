@@ -216,7 +216,10 @@ impl Plan {
             folder.seeds_path()
         };
         command.arg("-i").arg(input).arg("-o").arg(folder.path());
-        command.args([if member.is_main { "-M" } else { "-S" }, &member.name]);
+        // `-S default` is implied, and when spelled out afl-fuzz pauses over the lack of a main.
+        if member.is_main || member.name != FIRST_NAME {
+            command.args([if member.is_main { "-M" } else { "-S" }, &member.name]);
+        }
         let compares = self.cmplog && member.compares;
         let choices: [(&str, Option<OsString>); 4] = [
             (
