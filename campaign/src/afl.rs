@@ -36,11 +36,7 @@ const HARMFUL_VARIABLES: [&str; 2] = ["AFL_SKIP_BIN_CHECK", "AFL_SHA1_FILENAMES"
 pub fn find(folder: Option<&Path>) -> Result<PathBuf> {
     if let Some(folder) = folder {
         let program = folder.join("afl-fuzz");
-        ensure!(
-            program.is_file(),
-            "SHIM_AFL_DIR is {}, which holds no afl-fuzz",
-            folder.display()
-        );
+        ensure!(program.is_file(), "SHIM_AFL_DIR is {}, which holds no afl-fuzz", folder.display());
         return Ok(program);
     }
     env::split_paths(&env::var_os("PATH").unwrap_or_default())
@@ -99,10 +95,7 @@ pub struct Role {
 
 impl Role {
     pub fn main() -> Self {
-        Self {
-            name: FIRST_NAME.to_owned(),
-            is_main: true,
-        }
+        Self { name: FIRST_NAME.to_owned(), is_main: true }
     }
 
     /// Named by the end of the host's name, which is where those of one cluster differ.
@@ -110,10 +103,7 @@ impl Role {
         let host = host.trim().split('.').next().unwrap_or_default();
         let plain: String = host.chars().filter(|c| suits_a_name(*c)).collect();
         let end = &plain[plain.len().saturating_sub(LONGEST_NAME)..];
-        Self {
-            name: end.trim_start_matches('-').to_owned(),
-            is_main: false,
-        }
+        Self { name: end.trim_start_matches('-').to_owned(), is_main: false }
     }
 }
 
@@ -126,9 +116,7 @@ impl Member {
     pub fn team(jobs: usize, role: Option<&Role>) -> Result<Vec<Self>> {
         if let Some(Role { name, .. }) = role {
             ensure!(
-                (1..=LONGEST_NAME).contains(&name.len())
-                    && name.chars().all(suits_a_name)
-                    && !name.starts_with('-'),
+                (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(suits_a_name) && !name.starts_with('-'),
                 "`{name}` cannot name an instance: use up to {LONGEST_NAME} letters, digits, `_` and `-`"
             );
             ensure!(
@@ -202,19 +190,9 @@ impl Plan {
         !has_option(&self.arguments, "-b") && env::var_os("AFL_NO_AFFINITY").is_none()
     }
 
-    pub(crate) fn command(
-        &self,
-        folder: &Folder,
-        member: &Member,
-        resuming: bool,
-        seconds: Option<u64>,
-    ) -> Command {
+    pub(crate) fn command(&self, folder: &Folder, member: &Member, resuming: bool, seconds: Option<u64>) -> Command {
         let mut command = Command::new(&self.afl_fuzz);
-        let input = if resuming {
-            "-".into()
-        } else {
-            folder.seeds_path()
-        };
+        let input = if resuming { "-".into() } else { folder.seeds_path() };
         command.arg("-i").arg(input).arg("-o").arg(folder.path());
         // `-S default` is implied, and when spelled out afl-fuzz pauses over the lack of a main.
         if member.is_main || member.name != FIRST_NAME {
@@ -222,10 +200,7 @@ impl Plan {
         }
         let compares = self.cmplog && member.compares;
         let choices: [(&str, Option<OsString>); 4] = [
-            (
-                "-t",
-                Some(self.cutoff.as_millis().max(5).to_string().into()),
-            ),
+            ("-t", Some(self.cutoff.as_millis().max(5).to_string().into())),
             ("-p", member.schedule.map(Into::into)),
             ("-c", compares.then(|| self.shim.clone().into())),
             ("-V", seconds.map(|seconds| seconds.to_string().into())),

@@ -42,8 +42,7 @@ impl Cores {
         });
 
         // Containers that start together see the same idle cores, but they share the folder.
-        let machine =
-            files::digest(&fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+        let machine = files::digest(&fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default());
         let (mut numbers, mut taken, mut claims) = (Vec::new(), Vec::new(), Vec::new());
         for core in allowed {
             if numbers.len() == count {
@@ -58,10 +57,7 @@ impl Cores {
             }
         }
         numbers.extend(taken);
-        Ok(Self {
-            numbers: numbers.into_iter().cycle().take(count).collect(),
-            _claims: claims,
-        })
+        Ok(Self { numbers: numbers.into_iter().cycle().take(count).collect(), _claims: claims })
     }
 }
 

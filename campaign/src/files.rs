@@ -19,12 +19,9 @@ pub fn digest(bytes: &[u8]) -> String {
 
 /// The visible entries of `folder`, sorted. A folder that is not there has none.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listing =
-        fs::read_dir(folder).and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
+    let listing = fs::read_dir(folder).and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = match listing {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Vec::new()
-        }
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
         other => other.with_context(|| format!("cannot list {}", folder.display()))?,
     };
     paths.retain(|path| !name_of(path).starts_with('.'));
@@ -51,10 +48,7 @@ pub fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// AFL++ leaves a note among its crashes.
 pub(crate) fn is_afl_readme(path: &Path) -> bool {
-    name_of(path) == "README.txt"
-        && path
-            .parent()
-            .is_some_and(|folder| name_of(folder).starts_with("crashes"))
+    name_of(path) == "README.txt" && path.parent().is_some_and(|folder| name_of(folder).starts_with("crashes"))
 }
 
 pub fn read_input(path: &Path) -> Result<Vec<u8>> {
@@ -76,9 +70,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let attempt = || -> std::io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
         file.write_all(bytes)?;
         file.persist(path)?;
         Ok(())

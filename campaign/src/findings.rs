@@ -67,10 +67,7 @@ pub struct Findings {
 
 impl Findings {
     pub fn of(folder: &Folder) -> Self {
-        Self {
-            folder: folder.clone(),
-            digests: HashMap::new(),
-        }
+        Self { folder: folder.clone(), digests: HashMap::new() }
     }
 
     /// Each distinct input that counts: all but those that ran clean on the current version.
@@ -92,12 +89,7 @@ impl Findings {
                 }
                 let digest = self.digests[&key].clone();
                 if seen.insert(digest.clone()) {
-                    findings.push(Finding {
-                        kind,
-                        path,
-                        bytes,
-                        digest,
-                    });
+                    findings.push(Finding { kind, path, bytes, digest });
                 }
             }
         }
@@ -107,11 +99,7 @@ impl Findings {
     /// Replays and groups the findings. Those that run clean stay on disk, but count no longer.
     ///
     /// Each hang costs the whole time limit, so after `most_hangs` the rest are believed.
-    pub fn review(
-        &mut self,
-        replayer: &mut Replayer<impl Target + ?Sized>,
-        most_hangs: usize,
-    ) -> Result<Review> {
+    pub fn review(&mut self, replayer: &mut Replayer<impl Target + ?Sized>, most_hangs: usize) -> Result<Review> {
         let mut findings = self.list()?;
         findings.sort_by_key(|finding| (finding.kind, finding.bytes));
         let mut review = Review::default();
@@ -138,11 +126,7 @@ impl Findings {
             let index = *places.entry(place).or_insert(review.groups.len());
             match review.groups.get_mut(index) {
                 Some(group) => group.count += 1,
-                None => review.groups.push(Group {
-                    outcome,
-                    input: finding.path,
-                    count: 1,
-                }),
+                None => review.groups.push(Group { outcome, input: finding.path, count: 1 }),
             }
         }
         Ok(review)

@@ -82,12 +82,8 @@ impl Folder {
     /// Opens a campaign for reading.
     pub fn open(path: &Path) -> Result<Self> {
         ensure!(path.is_dir(), "there is no folder {}", path.display());
-        let record = read_record(path)?.with_context(|| {
-            format!(
-                "{} was not made by `afl-shim fuzz`: it has no {RECORD}",
-                path.display()
-            )
-        })?;
+        let record = read_record(path)?
+            .with_context(|| format!("{} was not made by `afl-shim fuzz`: it has no {RECORD}", path.display()))?;
         let path = path.to_owned();
         Ok(Self { path, record })
     }
@@ -95,10 +91,7 @@ impl Folder {
     /// Fails, saying why, unless `path` is new, empty or this target's own.
     pub fn check_available(path: &Path, target: &Description) -> Result<()> {
         let shown = path.display();
-        ensure!(
-            path.is_dir() || !path.exists(),
-            "the output folder {shown} is a file"
-        );
+        ensure!(path.is_dir() || !path.exists(), "the output folder {shown} is a file");
         // Listed before the record is read, since a process that shares the folder writes that first.
         let entries = files::entries(path)?;
         match read_record(path)? {
@@ -108,15 +101,11 @@ impl Folder {
                 record.name,
                 path.join(RECORD).display()
             ),
-            Some(record) => bail!(
-                "{shown} belongs to {}, not {}; choose another folder with -o",
-                record.name,
-                target.name
-            ),
+            Some(record) => {
+                bail!("{shown} belongs to {}, not {}; choose another folder with -o", record.name, target.name)
+            }
             None if entries.iter().all(|entry| name_of(entry) == "lost+found") => Ok(()),
-            None => bail!(
-                "{shown} holds files that `afl-shim fuzz` did not make; choose another folder with -o"
-            ),
+            None => bail!("{shown} holds files that `afl-shim fuzz` did not make; choose another folder with -o"),
         }
     }
 
@@ -131,11 +120,7 @@ impl Folder {
             Access::Alone => lock.try_lock(),
             Access::Shared => lock.try_lock_shared(),
         };
-        ensure!(
-            obtained(attempt)?,
-            "{} is in use by another `afl-shim fuzz`",
-            path.display()
-        );
+        ensure!(obtained(attempt)?, "{} is in use by another `afl-shim fuzz`", path.display());
 
         let current = target.version();
         let (history, since) = match read_record(path)? {
@@ -143,13 +128,8 @@ impl Folder {
             Some(old) if old.current == current => (History::Resumed, old.since),
             Some(_) => (History::Changed, now()),
         };
-        let record = Record {
-            version: FORMAT,
-            name: target.name.clone(),
-            identity: target.identity.clone(),
-            current,
-            since,
-        };
+        let record =
+            Record { version: FORMAT, name: target.name.clone(), identity: target.identity.clone(), current, since };
         files::write(&path.join(RECORD), &serde_json::to_vec_pretty(&record)?)?;
         let path = path.to_owned();
         let folder = Self { path, record };
@@ -159,11 +139,7 @@ impl Folder {
         }
         let settings = serde_json::to_vec_pretty(&target.settings)?;
         files::write(&version.join(SETTINGS), &settings)?;
-        Ok(Claim {
-            folder,
-            history,
-            _lock: lock,
-        })
+        Ok(Claim { folder, history, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -182,8 +158,7 @@ impl Folder {
     /// The [`Description::settings`] of the current version.
     pub fn settings(&self) -> Result<Value> {
         let path = self.version_path().join(SETTINGS);
-        serde_json::from_slice(&files::read_input(&path)?)
-            .with_context(|| format!("{} is damaged", path.display()))
+        serde_json::from_slice(&files::read_input(&path)?).with_context(|| format!("{} is damaged", path.display()))
     }
 
     /// Every afl-fuzz that has worked here.

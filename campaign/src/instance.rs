@@ -110,10 +110,7 @@ impl Instance {
     /// A resuming afl-fuzz reads only its queue, where each seed's name survives after `orig:`.
     fn take_in(&self, seeds: &Path, queue: &[PathBuf]) -> Result<()> {
         let names: Vec<_> = queue.iter().map(|entry| name_of(entry)).collect();
-        let taken: HashSet<_> = names
-            .iter()
-            .filter_map(|name| Some(name.rsplit_once("orig:")?.1))
-            .collect();
+        let taken: HashSet<_> = names.iter().filter_map(|name| Some(name.rsplit_once("orig:")?.1)).collect();
         let mut new = files::entries(seeds)?;
         new.retain(|seed| !taken.contains(&*name_of(seed)));
         for (id, seed) in (queue.len()..).zip(new) {
@@ -130,9 +127,7 @@ mod tests {
 
     fn contents(folder: PathBuf) -> Vec<String> {
         let paths = files::entries(&folder).unwrap().into_iter();
-        paths
-            .map(|path| fs::read_to_string(path).unwrap())
-            .collect()
+        paths.map(|path| fs::read_to_string(path).unwrap()).collect()
     }
 
     #[test]

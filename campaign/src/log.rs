@@ -24,11 +24,7 @@ impl Log {
         let file = fs::create_dir_all(&logs)
             .and_then(|()| File::options().append(true).create(true).open(&path))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self {
-            path,
-            file,
-            start: 0,
-        })
+        Ok(Self { path, file, start: 0 })
     }
 
     pub fn path(&self) -> &Path {

@@ -125,12 +125,7 @@ impl Target for Recheck {
         self.target.prepare_comparing()
     }
 
-    fn run_comparing(
-        &mut self,
-        input: &[u8],
-        map: &mut [u8],
-        sink: &mut dyn ComparisonSink,
-    ) -> Result<Outcome> {
+    fn run_comparing(&mut self, input: &[u8], map: &mut [u8], sink: &mut dyn ComparisonSink) -> Result<Outcome> {
         self.target.run_comparing(input, map, sink)
     }
 
@@ -187,9 +182,6 @@ mod tests {
         }
         let saved = crate::files::entries(&instance.path().join("shim/crashes")).unwrap();
         let saved = saved.iter().map(|path| std::fs::read(path).unwrap());
-        assert_eq!(
-            HashSet::from_iter(saved),
-            HashSet::from([b"a1".to_vec(), b"b1".to_vec()])
-        );
+        assert_eq!(HashSet::from_iter(saved), HashSet::from([b"a1".to_vec(), b"b1".to_vec()]));
     }
 }

@@ -17,12 +17,8 @@ const SHORTEST_CUTOFF: Duration = Duration::from_millis(25);
 const CUTOFF_FACTOR: u32 = 10;
 
 /// A few kinds of text, and zeros.
-const PLAIN_SEEDS: [&[u8]; 4] = [
-    b"0\n",
-    b"name = f(x, \"text\", 12.5);\n",
-    b"{\"a\": [1, true], \"b\": \"<c d='e'/>\"}\n",
-    &[0; 64],
-];
+const PLAIN_SEEDS: [&[u8]; 4] =
+    [b"0\n", b"name = f(x, \"text\", 12.5);\n", b"{\"a\": [1, true], \"b\": \"<c d='e'/>\"}\n", &[0; 64]];
 
 /// A starting input. One that is a file is read when its turn comes.
 #[derive(Clone, Debug)]
@@ -91,16 +87,9 @@ impl Survey {
         let mut queue = folder.queue()?;
         queue.extend(files::entries(&folder.seeds_path())?);
         let queue: Vec<_> = queue.into_iter().map(Seed::File).collect();
-        let mut survey = Self {
-            given: tally(seeds, true)?,
-            queue: tally(&queue, false)?,
-            ..Self::default()
-        };
+        let mut survey = Self { given: tally(seeds, true)?, queue: tally(&queue, false)?, ..Self::default() };
         if survey.given.usable + survey.queue.usable == 0 {
-            survey.made = tally(
-                &Vec::from_iter(made_for(&shape).into_iter().map(Seed::Bytes)),
-                true,
-            )?;
+            survey.made = tally(&Vec::from_iter(made_for(&shape).into_iter().map(Seed::Bytes)), true)?;
         }
         // To a function of numbers, no input is junk.
         if try_junk && !matches!(shape, InputShape::Typed { tail: false, .. }) {
@@ -132,12 +121,7 @@ impl Survey {
 }
 
 impl Tally {
-    fn of(
-        seeds: &[Seed],
-        keep: bool,
-        folder: &Folder,
-        replayer: &mut Replayer<impl Target + ?Sized>,
-    ) -> Result<Self> {
+    fn of(seeds: &[Seed], keep: bool, folder: &Folder, replayer: &mut Replayer<impl Target + ?Sized>) -> Result<Self> {
         let mut tally = Self::default();
         let mut seen = HashSet::new();
         for seed in seeds {
@@ -189,9 +173,7 @@ pub fn made_for(shape: &InputShape) -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     // Zeros alone would crash a function that divides.
     for value in [0u64, 1, 2] {
-        let head = fields
-            .iter()
-            .flat_map(|field| value.to_le_bytes().into_iter().take(field.bytes()));
+        let head = fields.iter().flat_map(|field| value.to_le_bytes().into_iter().take(field.bytes()));
         for tail in tails {
             let mut seed: Vec<u8> = head.clone().chain(tail.iter().copied()).collect();
             seed.resize(seed.len().max(1), 0);

@@ -28,17 +28,10 @@ const WAIT_FOR_PREDECESSOR: Duration = Duration::from_secs(5);
 /// Runs the plan until every instance has finished or `watch`, called many times a second, breaks.
 ///
 /// Instances that die are restarted. None is left running on return.
-pub fn supervise(
-    folder: &Folder,
-    plan: &Plan,
-    mut watch: impl FnMut() -> Result<ControlFlow<()>>,
-) -> Result<()> {
-    let mut workers = (plan.members.iter())
-        .map(|member| Worker::hire(folder, plan, member))
-        .collect::<Result<Vec<_>>>()?;
-    let cores = (plan.chooses_cores())
-        .then(|| Cores::choose(folder, workers.len()))
-        .transpose()?;
+pub fn supervise(folder: &Folder, plan: &Plan, mut watch: impl FnMut() -> Result<ControlFlow<()>>) -> Result<()> {
+    let mut workers =
+        (plan.members.iter()).map(|member| Worker::hire(folder, plan, member)).collect::<Result<Vec<_>>>()?;
+    let cores = (plan.chooses_cores()).then(|| Cores::choose(folder, workers.len())).transpose()?;
     let started = Instant::now();
     for (index, worker) in workers.iter_mut().enumerate() {
         worker.core = cores.as_ref().map(|cores| cores.numbers[index]);
@@ -113,11 +106,7 @@ impl<'a> Worker<'a> {
         debug!("starting on core {:?}: {command:?}", self.core);
         let process = Process::spawn(&mut command, self.core)
             .with_context(|| format!("cannot start {}", self.plan.afl_fuzz.display()))?;
-        self.session = Some(Session {
-            process,
-            listener,
-            started: Instant::now(),
-        });
+        self.session = Some(Session { process, listener, started: Instant::now() });
         Ok(())
     }
 

@@ -14,6 +14,7 @@ pub mod module;
 mod near_names;
 mod options;
 mod session;
+pub mod settings;
 mod state;
 mod target;
 pub mod typed;

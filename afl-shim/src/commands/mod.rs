@@ -1,0 +1,45 @@
+//! One module for each command.
+
+pub mod bare;
+mod env;
+mod fuzz;
+mod run;
+mod seed;
+mod status;
+
+use anyhow::Result;
+use wasm_server::settings::Variables;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run a whole campaign, or resume one
+    Fuzz(fuzz::Args),
+    /// Run inputs with no AFL++, and explain each outcome
+    Run(run::Args),
+    /// Show the progress of a campaign
+    Status(status::Args),
+    /// Write seeds for a bare afl-fuzz
+    Seed(seed::Args),
+    /// Print the variables for a bare afl-fuzz
+    Env(env::Args),
+}
+
+impl Command {
+    pub fn run(&self, variables: &Variables) -> Result<Verdict> {
+        match self {
+            Self::Fuzz(args) => fuzz::run(args, variables),
+            Self::Run(args) => run::run(args, variables),
+            Self::Status(args) => status::run(args),
+            Self::Seed(args) => seed::run(args, variables),
+            Self::Env(args) => env::run(args, variables),
+        }
+    }
+}
+
+/// How a command that could run has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Clean,
+    /// A crash or a hang.
+    Found,
+}

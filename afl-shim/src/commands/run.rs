@@ -1,0 +1,128 @@
+//! `afl-shim run`: inputs one by one, with no AFL++.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use campaign::{Replayer, files};
+use serde::Serialize;
+use shim_target::{Frame, InputShape, Outcome};
+use wasm_server::settings::Variables;
+
+use super::Verdict;
+use crate::backend::{self, Choice, Runner};
+use crate::{explain, terminal};
+
+/// Of what the module printed before it failed.
+const OUTPUT_LINES: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An input file, a folder of them, or `-` for standard input (repeatable) [default: the seed CSV]
+    #[arg(short, long, value_name = "FILE_OR_DIR")]
+    input: Vec<PathBuf>,
+    /// Print a JSON object for each input
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+/// One line of `--json`.
+#[derive(Serialize)]
+struct Report<'a> {
+    input: &'a str,
+    outcome: &'a str,
+    kind: Option<&'a str>,
+    message: Option<&'a str>,
+    results: Vec<String>,
+    edges: usize,
+    stack: &'a [Frame],
+    stubs: &'a [String],
+}
+
+pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
+    let backend = args.choice.pick(variables)?;
+    let paths = args.input.iter().map(|path| inputs_at(path));
+    let paths = paths.collect::<Result<Vec<_>>>()?.concat();
+    let mut replayer = backend::start(&*backend)?;
+    let shape = replayer.target().input_shape();
+
+    let mut verdict = Verdict::Clean;
+    let mut try_input = |name: &str, input: &[u8]| {
+        let outcome = replayer.run(input)?.outcome;
+        if outcome.is_finding() {
+            verdict = Verdict::Found;
+        }
+        let report = Report::new(name, &outcome, &replayer);
+        if args.json {
+            return terminal::say_json(&report);
+        }
+        let mut details = Vec::from_iter(explain::arguments(&shape, input));
+        details.extend(explain::details(&outcome));
+        if outcome != Outcome::Ok {
+            details.extend(last_words(replayer.target()));
+        }
+        terminal::say(report.in_words(&outcome, &details))
+    };
+    if args.input.is_empty() {
+        let takes_nothing = matches!(&shape, InputShape::Typed { fields, tail: false } if fields.is_empty());
+        let seed = backend.seed(&shape)?.or(takes_nothing.then(Vec::new));
+        let seed = seed.context("nothing to run: give --input FILE_OR_DIR, or a seed CSV")?;
+        try_input("seed", &seed)?;
+    }
+    for path in &paths {
+        try_input(&path.to_string_lossy(), &files::read_input(path)?)?;
+    }
+    if paths.is_empty() && !args.input.is_empty() {
+        tracing::warn!("there are no inputs in {}", args.input[0].display());
+    }
+    Ok(verdict)
+}
+
+fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if path == Path::new("-") {
+        return Ok(vec!["/dev/stdin".into()]);
+    }
+    ensure!(
+        campaign::Folder::open(path).is_err(),
+        "{0} is a whole campaign: name a folder in it, such as {0}/default/crashes",
+        path.display()
+    );
+    files::inputs_at(path)
+}
+
+fn last_words(runner: &dyn Runner) -> Vec<String> {
+    let output = String::from_utf8_lossy(runner.output());
+    let lines: Vec<_> = output.lines().collect();
+    let last = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
+    last.iter().map(|line| format!("| {line}")).collect()
+}
+
+impl<'a> Report<'a> {
+    fn new(input: &'a str, outcome: &'a Outcome, replayer: &Replayer<dyn Runner>) -> Self {
+        let (stack, stubs): (&[_], &[_]) = match outcome {
+            Outcome::Crash(crash) => (&crash.stack, &crash.stubs),
+            _ => (&[], &[]),
+        };
+        Self {
+            input,
+            outcome: outcome.name(),
+            kind: outcome.kind(),
+            message: outcome.message(),
+            results: replayer.target().results(),
+            edges: replayer.target().edges_hit(replayer.map()),
+            stack,
+            stubs,
+        }
+    }
+
+    fn in_words(&self, outcome: &Outcome, details: &[String]) -> String {
+        let name = explain::one_line(self.input);
+        let mut text = format!("{name}: {}", explain::headline(outcome));
+        if !self.results.is_empty() && !outcome.is_finding() {
+            text += &format!(", returned {}", self.results.join(", "));
+        }
+        text += &format!(" [{}]", terminal::count(self.edges, "edge", "edges"));
+        (details.iter()).fold(text, |text, line| format!("{text}\n    {line}"))
+    }
+}

@@ -1,0 +1,65 @@
+//! `afl-shim status`: the figures of a campaign, running or not.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use campaign::{Findings, Folder, Status};
+
+use super::Verdict;
+use crate::terminal::{self, count};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The output folder of `afl-shim fuzz`
+    out: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<Verdict> {
+    let folder = Folder::open(&args.out)?;
+    let status = Status::read(&folder, &mut Findings::of(&folder))?;
+    if args.json {
+        terminal::say_json(&status)?;
+    } else {
+        terminal::say(overview(&folder, &status))?;
+    }
+    Ok(Verdict::Clean)
+}
+
+pub fn overview(folder: &Folder, status: &Status) -> String {
+    let (name, place) = (folder.target_name(), folder.path().display());
+    let mut work = format!(
+        "{} in {}",
+        inputs(status, (status.execs + status.screened) / status.seconds.max(1)),
+        terminal::duration(status.seconds)
+    );
+    if status.instances > 1 {
+        work += &format!(", by {} instances", status.instances);
+    }
+    let mut coverage = count(status.edges, "edge", "edges");
+    coverage += &format!(", {} in the queue", count(status.queue, "input", "inputs"));
+    if let Some(percent) = status.stability {
+        coverage += &format!(", {percent}% stability");
+    }
+    let found = found(status);
+    format!("{name} in {place}\n  {work}\n  {coverage}\n  {found}")
+}
+
+/// As in "2,000 inputs (100/s)".
+pub fn inputs(status: &Status, per_second: u64) -> String {
+    let mut text = count(status.execs, "input", "inputs");
+    if status.screened > 0 {
+        text += &format!(" and {}", count(status.screened, "screened", "screened"));
+    }
+    format!("{text} ({}/s)", indicatif::HumanCount(per_second))
+}
+
+pub fn found(status: &Status) -> String {
+    let mut parts = vec![count(status.crashes, "crash", "crashes"), count(status.hangs, "hang", "hangs")];
+    if status.goals > 0 {
+        parts.push(count(status.goals, "goal", "goals"));
+    }
+    parts.join(", ")
+}

@@ -1,0 +1,77 @@
+//! The `afl-shim` command.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod commands;
+mod explain;
+mod shell;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::{CommandFactory, Parser};
+use wasm_server::settings::{self, Variables};
+
+use commands::{Command, Verdict, bare};
+
+const EXAMPLES: &str = "\
+Examples:
+  afl-shim fuzz fibo.wat naive 10
+  afl-shim fuzz parser.wasm --call 'parse(@input, @len)' -i seeds -j 4
+  afl-shim run parser.wasm --call 'parse(@input, @len)' --input out/default/crashes
+  afl-fuzz -i in -o out -- afl-shim fibo.wat naive
+
+Exit status: 0 nothing found, 1 a crash or hang found, 2 it could not run.";
+
+/// Fuzz WebAssembly binaries with stock AFL++.
+///
+/// With no command, afl-shim is the program that afl-fuzz and the other AFL++ tools run.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    bare: bare::Args,
+}
+
+fn main() -> ExitCode {
+    afl_bridge::act_as_decoy_if_asked();
+    match wasm_server::with_large_stack(run) {
+        Ok(Verdict::Clean) => ExitCode::SUCCESS,
+        Ok(Verdict::Found) => ExitCode::from(1),
+        Err(error) => {
+            terminal::report(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run() -> Result<Verdict> {
+    let words = settings::command_line();
+    let cli = match Cli::try_parse_from(&words) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && afl_bridge::under_afl() => {
+            let text = error.to_string();
+            return bare::refuse(anyhow!("{}", text.trim_start_matches("error: ").trim()));
+        }
+        Err(error) => error.exit(),
+    };
+    let variables = Variables::load().and_then(|variables| {
+        settings::start_logging(&variables)?;
+        Ok(variables)
+    });
+    match (cli.command, variables) {
+        (Some(command), variables) => command.run(&variables?),
+        (None, Err(error)) => bare::refuse(error),
+        (None, Ok(variables)) => {
+            if words.len() == 1 && !afl_bridge::under_afl() && !cli.bare.has_target(&variables) {
+                // Prints the help, and exits.
+                Cli::command().arg_required_else_help(true).get_matches();
+            }
+            bare::run(&cli.bare, &variables)
+        }
+    }
+}
