@@ -1,0 +1,62 @@
+//! The comparison log and the dictionary.
+
+use shim_target::{Comparison, ComparisonSink, Target};
+
+use crate::support::{ENGINES, run, start, steps};
+
+const MODULE: &str = r#"(module (memory 1) (data (i32.const 100) "open sesame!\00a long message for the user\00%s: %d\00")
+  (func $compare (param i32 i32 i32) (result i32)
+    (loop
+      (if (i32.xor (i32.load8_u (local.get 0)) (i32.load8_u (local.get 1))) (then (return (i32.const 1))))
+      (local.set 0 (i32.add (local.get 0) (i32.const 1)))
+      (local.set 1 (i32.add (local.get 1) (i32.const 1)))
+      (br_if 0 (local.tee 2 (i32.sub (local.get 2) (i32.const 1)))))
+    (i32.const 0))
+  (func (export "f")
+    (drop (i64.eq (i64.load (i32.const 0)) (i64.const 0x1122334455667788)))
+    (drop (f32.lt (f32.load (i32.const 0)) (f32.const 1.5)))
+    (block (block (block (br_table 0 1 0 2 (i32.sub (i32.load8_u (i32.const 0)) (i32.const 0x30))))))
+    (drop (call $compare (i32.const 0) (i32.const 100) (i32.const 12)))))"#;
+
+#[derive(Default)]
+struct Log(Vec<String>);
+
+impl ComparisonSink for Log {
+    fn record(&mut self, site: u32, comparison: Comparison<'_>) {
+        self.0.push(match comparison {
+            Comparison::Numbers { left, right, bytes, relation, float } => {
+                format!("{site}: {left:x} {relation:?} {right:x} {bytes} {float}")
+            }
+            Comparison::Bytes { left, right } => format!("{site}: {} {}", left.escape_ascii(), right.escape_ascii()),
+        });
+    }
+}
+
+#[test]
+fn operands_are_logged_and_the_map_is_the_same() {
+    for engine in ENGINES {
+        let mut target = start(MODULE, &steps(&[], &["@write(0, @input)", "f()"]), engine);
+        for _ in 0..2 {
+            let (mut log, mut map) = (Log::default(), vec![0; target.map_size()]);
+            target.run_comparing(b"abcdefghijklmn", &mut map, &mut log).unwrap();
+            assert_eq!(
+                log.0,
+                [
+                    "0: 6867666564636261 Equal 1122334455667788 8 false",
+                    "1: 64636261 Less 3fc00000 4 true",
+                    "2: 61 Equal 30 4 false",
+                    "3: 61 Equal 31 4 false",
+                    "4: abcdefghijkl open sesame!",
+                ]
+            );
+            let hit: Vec<_> = map.into_iter().enumerate().filter(|&(_, count)| count != 0).collect();
+            assert_eq!(run(&mut target, "abcdefghijklmn").map, hit);
+        }
+    }
+}
+
+#[test]
+fn the_dictionary_has_constants_and_words_but_no_messages() {
+    let target = start(MODULE, &steps(&[], &["f()"]), ENGINES[1]);
+    assert_eq!(target.dictionary(), [&0x1122334455667788u64.to_le_bytes()[..], b"open sesame!"]);
+}

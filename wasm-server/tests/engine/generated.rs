@@ -1,0 +1,174 @@
+//! Differential tests on modules that wasm-smith generates from fixed seeds.
+
+use arbitrary::Unstructured;
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use wasm_server::instrument::{Plan, instrument};
+use wasm_server::module::{Module, scalar_of};
+use wasm_server::{Engine, Options, WasmTarget};
+use wasmparser::{ExternalKind, ValType};
+
+use crate::plain_engines::{Instrumented, Plain, Value, plain};
+use crate::support::{ENGINES, Ran, function, options, run, try_start};
+
+fn random_bytes(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    TestRng::from_seed(RngAlgorithm::ChaCha, [seed.to_le_bytes(); 4].as_flattened()).fill_bytes(&mut bytes);
+    bytes
+}
+
+fn generate(seed: u64, exceptions: bool) -> Vec<u8> {
+    let config = wasm_smith::Config {
+        canonicalize_nans: true,
+        export_everything: true,
+        // Most modules trap at once otherwise, and half of them should get further.
+        disallow_traps: seed % 2 == 0,
+        exceptions_enabled: exceptions,
+        gc_enabled: false,
+        threads_enabled: false,
+        memory64_enabled: false,
+        compact_imports_enabled: false,
+        max_imports: 0,
+        min_types: 3,
+        min_funcs: 3,
+        max_funcs: 8,
+        max_instructions: 400,
+        min_memories: 1,
+        max_memories: 2,
+        max_memory32_bytes: 8 << 16,
+        memory_max_size_required: true,
+        max_tables: 2,
+        max_table_elements: 50,
+        table_max_size_required: true,
+        max_data_segments: 3,
+        max_element_segments: 3,
+        ..wasm_smith::Config::default()
+    };
+    let bytes = random_bytes(seed, 1 << 14);
+    let mut module = wasm_smith::Module::new(config, &mut Unstructured::new(&bytes)).unwrap();
+    module.ensure_termination(300).unwrap();
+    module.to_bytes()
+}
+
+fn arguments(types: &[ValType], seed: u64) -> Vec<Value> {
+    let words = random_bytes(seed, 8 * types.len());
+    let value = |(ty, word): (&ValType, &[u8; 8])| {
+        let bits = u64::from_le_bytes(*word) >> (word[0] % 64);
+        match *ty {
+            ValType::I32 => Value::I32(bits as i32),
+            ValType::I64 => Value::I64(bits as i64),
+            ValType::F32 => Value::F32(bits as u32),
+            ValType::F64 => Value::F64(bits),
+            ValType::V128 => Value::V128(u128::from(bits) * 0x1_0000_0001_0000_0001),
+            ValType::FUNCREF => Value::Func { is_null: true },
+            ValType::EXTERNREF => Value::Extern(None),
+            ValType::Ref(_) => Value::OtherRef { is_null: true },
+        }
+    };
+    types.iter().zip(words.as_chunks().0).map(value).collect()
+}
+
+fn state(runner: &mut dyn Plain, instance: usize, module: &Module) -> (Vec<Value>, Vec<Vec<u8>>) {
+    (
+        module.named_exports(ExternalKind::Global).map(|(_, name)| runner.global(instance, name)).collect(),
+        module.named_exports(ExternalKind::Memory).map(|(_, name)| runner.memory(instance, name).to_vec()).collect(),
+    )
+}
+
+/// Gives the number of calls that returned.
+fn compare_with_original(engine: Engine, seed: u64) -> usize {
+    let binary = generate(seed, engine == Engine::Wasmtime && seed % 3 == 0);
+    let module = Module::parse(binary.clone(), engine).unwrap();
+    let runner = &mut *plain(engine);
+    let plan = Plan { comparisons: seed % 5 == 0, coarse_marks: seed % 7 == 0, ..Instrumented::plan(engine) };
+    let (original, instrumented) = match (runner.instantiate(&binary), Instrumented::start(runner, &module, plan)) {
+        (Ok(original), Ok(instrumented)) => (original, instrumented),
+        (original, instrumented) => {
+            assert_eq!(original.err(), instrumented.err(), "seed {seed}");
+            return 0;
+        }
+    };
+    let mut returned = 0;
+    for (id, name) in module.named_exports(ExternalKind::Func) {
+        let arguments = arguments(module.export_signature(id).params(), seed + id as u64);
+        let expected = runner.invoke(original, name, &arguments);
+        assert_eq!(instrumented.invoke(runner, name, &arguments), expected, "seed {seed}");
+        assert!(state(runner, instrumented.instance, &module) == state(runner, original, &module), "seed {seed}");
+        returned += usize::from(expected.is_ok());
+    }
+    returned
+}
+
+fn observe(target: &mut WasmTarget, input: &[u8]) -> (Ran, [Vec<u8>; 2]) {
+    (run(target, input), [0, 1].map(|memory| target.memory(memory).to_vec()))
+}
+
+/// Gives the number of runs that were compared.
+fn compare_engines_and_histories(seed: u64) -> usize {
+    let binary = generate(seed, false);
+    let module = Module::parse(binary.clone(), Engine::Wasmi).unwrap();
+    let is_typed =
+        |&(id, _): &(usize, &str)| module.export_signature(id).params().iter().all(|&ty| scalar_of(ty).is_some());
+    let size = |&(id, _): &(usize, &str)| module.body(module.exports[id].index).unwrap().range.len();
+    let Some((_, name)) = module.named_exports(ExternalKind::Func).filter(is_typed).max_by_key(size) else {
+        return 0;
+    };
+    let mut targets = match ENGINES.map(|engine| try_start(&binary, &function(name), &options(engine))) {
+        [Ok(compiled), Ok(interpreted)] => [compiled, interpreted],
+        [Err(_), Err(_)] => return 0,
+        [compiled, interpreted] => panic!("seed {seed}: {:?} but {:?}", compiled.err(), interpreted.err()),
+    };
+    for round in 0..4 {
+        let input = random_bytes(seed + round, [0, 2, 9, 160][round as usize]);
+        let [compiled, interpreted] = targets.each_mut().map(|target| {
+            let observed = observe(target, &input);
+            assert!(observed == observe(&mut target.duplicate().unwrap(), &input), "seed {seed}: history matters");
+            observed
+        });
+        assert_eq!(compiled.0, interpreted.0, "seed {seed}");
+        assert!(compiled.1 == interpreted.1, "seed {seed}: the memories differ");
+    }
+    4
+}
+
+fn compare_all(seeds: std::ops::Range<u64>) {
+    let count = seeds.end - seeds.start;
+    wasm_server::with_large_stack(|| {
+        for engine in ENGINES {
+            let returned: usize = seeds.clone().map(|seed| compare_with_original(engine, seed)).sum();
+            assert!(returned as u64 > count / 2, "only {returned} calls returned on {engine}");
+        }
+        let compared: usize = seeds.map(compare_engines_and_histories).sum();
+        assert!(compared as u64 > count / 2, "only {compared} runs were compared");
+    });
+}
+
+#[test]
+fn instrumenting_the_engine_and_the_history_change_nothing() {
+    compare_all(0..150);
+}
+
+#[test]
+#[ignore = "accept"]
+fn nor_do_they_on_many_more_modules() {
+    compare_all(150..2000);
+}
+
+#[test]
+fn a_damaged_module_is_refused_or_instrumented_to_a_valid_one() {
+    let mut refused = 0;
+    for seed in 0..100 {
+        let binary = generate(seed, true);
+        for damage in random_bytes(seed, 3 * 40).as_chunks::<3>().0 {
+            let mut binary = binary.clone();
+            let at = usize::from(u16::from_le_bytes([damage[0], damage[1]])) % binary.len();
+            binary[at] = damage[2];
+            let plan = Plan { comparisons: true, ..Plan::new(&Options::default()) };
+            match Module::parse(binary, Engine::Wasmtime).and_then(|module| instrument(&module, plan)) {
+                Ok((instrumented, _)) => drop(wasmparser::validate(&instrumented).unwrap()),
+                Err(_) => refused += 1,
+            }
+        }
+    }
+    assert!((1000..4000).contains(&refused), "{refused} of 4000");
+}

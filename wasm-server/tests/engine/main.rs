@@ -1,0 +1,15 @@
+//! Tests of the library, each against something independent: the spec, the original module, the
+//! other engine, a fresh instance, or counts worked out by hand.
+
+mod bad_input;
+mod comparisons;
+mod edges;
+mod generated;
+mod outcomes;
+mod plain_engines;
+mod reset;
+mod spec;
+mod steps;
+mod support;
+mod typed;
+mod wasi;

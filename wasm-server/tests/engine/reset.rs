@@ -1,0 +1,131 @@
+//! Any history equals a fresh instance.
+
+use std::cell::RefCell;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use shim_target::{Outcome, Target};
+use wasm_server::{Engine, Options, WasmTarget};
+
+use crate::support::{Both, ENGINES, Ran, function, options, run, steps, try_start, words};
+
+const PAGE: i32 = 1 << 16;
+const ENDLESS_COMMAND: i32 = 23;
+
+/// It has `pages` from the start, and `grown` more after set-up.
+fn start(options: &Options, pages: i32, grown: i32) -> WasmTarget {
+    let module = include_str!("reset.wat").replace("PAGES", &pages.to_string());
+    let harness = steps(&[&format!("setup({grown})")], &["@write(0, @input)", "run(0, @len)"]);
+    try_start(module, &harness, options).unwrap()
+}
+
+/// Addresses cluster at the ends of marks, of the memory after set-up, and of pages grown later.
+fn input(pages: i32) -> impl Strategy<Value = Vec<u8>> {
+    let near = |(unit, step): (i32, i32)| (-300..20).prop_map(move |offset| unit * step + offset);
+    let address = prop_oneof![
+        4 => (2..pages * 64).prop_flat_map(move |mark| near((mark, 1024))),
+        2 => (pages..pages + 3).prop_flat_map(move |page| near((page, PAGE))),
+        1 => 2000..70_000,
+    ];
+    let command = (0..ENDLESS_COMMAND, address, 0..8, prop_oneof![200..300, 1000..9000]);
+    prop::collection::vec(command, 0..6).prop_map(|commands| {
+        words(&commands.into_iter().flat_map(|(kind, a, b, c)| [kind, a, b, c]).collect::<Vec<_>>())
+    })
+}
+
+fn observe(target: &mut WasmTarget, input: &[u8]) -> (Ran, [Vec<u8>; 2]) {
+    (run(target, input), [0, 1].map(|memory| target.memory(memory).to_vec()))
+}
+
+fn check_histories(pages: i32, grown: i32, cases: u32) {
+    let targets = RefCell::new(ENGINES.map(|engine| start(&options(engine), pages, grown)));
+    let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let histories = (prop::collection::vec(input(pages + grown), 0..8), input(pages + grown));
+    let check = |(history, last): (Vec<Vec<u8>>, Vec<u8>)| {
+        let observed = targets.borrow_mut().each_mut().map(|target| {
+            history.iter().for_each(|input| drop(run(target, input)));
+            (observe(target, &last), observe(&mut target.duplicate().unwrap(), &last))
+        });
+        for (used, fresh) in &observed {
+            prop_assert_eq!(&used.0, &fresh.0);
+            prop_assert!(used.1 == fresh.1, "memory differs from a fresh instance's");
+        }
+        prop_assert_eq!(&observed[0].0.0, &observed[1].0.0, "the engines differ");
+        Ok(())
+    };
+    wasm_server::with_large_stack(|| TestRunner::new(config).run(&histories, check).unwrap());
+}
+
+#[test]
+fn any_history_equals_a_fresh_instance() {
+    check_histories(2, 1, 600);
+}
+
+#[test]
+fn so_it_does_in_a_memory_large_enough_for_coarse_marks() {
+    check_histories(520, 0, 8);
+    check_histories(2, 520, 8);
+}
+
+#[test]
+fn a_hang_leaves_nothing_behind() {
+    for engine in ENGINES {
+        let mut target = start(&Options { timeout_ms: 300, ..options(engine) }, 2, 1);
+        let fresh = observe(&mut target, &[]);
+        let grow_and_spin = words(&[10, 0, 2, 0, ENDLESS_COMMAND, 4 * PAGE, 0, 0]);
+        assert_eq!(run(&mut target, grow_and_spin).outcome, Outcome::Hang);
+        assert!(observe(&mut target, &[]) == fresh);
+        run(&mut target, words(&[10, 0, 2, 0]));
+        assert!(target.memory(0)[3 * PAGE as usize..].iter().all(|&byte| byte == 0));
+    }
+}
+
+#[test]
+fn an_access_past_undone_growth_traps() {
+    let module = r#"(module (memory 1)
+        (func (export "f") (param $pages i32) (param $address i32) (result i32 i32)
+          (drop (memory.grow (local.get $pages)))
+          (i32.load (local.get $address))
+          (i32.store (local.get $address) (i32.const 9))
+          (memory.size)))"#;
+    let mut both = Both::new(module, &function("f"));
+    for _ in 0..2 {
+        assert_eq!(both.run(words(&[2, 3 * PAGE - 4])).results, ["0", "3"]);
+        assert_eq!(both.run(words(&[0, PAGE - 3])).verdict(), "crash/out-of-bounds");
+        assert_eq!(both.run(words(&[1, 2 * PAGE])).verdict(), "crash/out-of-bounds");
+        assert_eq!(both.run(words(&[0, PAGE - 4])).results, ["0", "1"]);
+        // Past what stays resident.
+        assert_eq!(both.run(words(&[1100, 1100 * PAGE])).results, ["0", "1101"]);
+    }
+}
+
+#[test]
+fn an_interrupter_stops_only_the_run_in_progress() {
+    for engine in ENGINES {
+        let mut target = start(&Options { timeout_ms: u64::MAX, ..options(engine) }, 2, 0);
+        let interrupt = target.interrupter();
+        interrupt();
+        assert_eq!(run(&mut target, []).outcome, Outcome::Ok);
+        std::thread::scope(|scope| {
+            let endless = scope.spawn(|| run(&mut target, words(&[ENDLESS_COMMAND, 9000, 0, 0])));
+            while !endless.is_finished() {
+                interrupt();
+                std::thread::yield_now();
+            }
+            assert_eq!(endless.join().unwrap().outcome, Outcome::Hang);
+        });
+        assert_eq!(run(&mut target, []).outcome, Outcome::Ok);
+    }
+}
+
+#[test]
+fn a_caught_exception_in_a_global_is_forgotten() {
+    let module = r#"(module (tag $e) (global $kept (mut exnref) (ref.null exn))
+        (func (export "f") (result i32)
+          (ref.is_null (global.get $kept))
+          (global.set $kept (block (result exnref) (try_table (catch_all_ref 0) (throw $e)) unreachable))))"#;
+    let mut target = crate::support::start(module, &function("f"), Engine::Wasmtime);
+    for _ in 0..3 {
+        assert_eq!(run(&mut target, []).results, ["1"]);
+    }
+}
