@@ -80,10 +80,7 @@ impl RejectionKind {
 
     /// Whether this may hide a finding, so that a campaign counts it and keeps samples.
     pub fn is_doubtful(self) -> bool {
-        matches!(
-            self,
-            Self::UnknownImport | Self::Harness | Self::OutOfMemory
-        )
+        matches!(self, Self::UnknownImport | Self::Harness | Self::OutOfMemory)
     }
 }
 
@@ -114,6 +111,8 @@ pub enum CrashKind {
     Exit,
     /// The board stopped answering.
     Freeze,
+    /// A guest changed something outside its confinement.
+    Breach,
 }
 
 impl CrashKind {
@@ -129,6 +128,7 @@ impl CrashKind {
             Self::StackOverflow => "stack-overflow",
             Self::Exit => "exit",
             Self::Freeze => "freeze",
+            Self::Breach => "breach",
         }
     }
 
@@ -139,7 +139,7 @@ impl CrashKind {
         const SIGFPE: i32 = 8;
         const SIGSEGV: i32 = 11;
         match self {
-            Self::OutOfBounds | Self::IndirectCall | Self::StackExhausted | Self::StackOverflow => {
+            Self::OutOfBounds | Self::IndirectCall | Self::StackExhausted | Self::StackOverflow | Self::Breach => {
                 SIGSEGV
             }
             Self::Unreachable => SIGILL,

@@ -7,37 +7,23 @@ use crate::cargo;
 use crate::tools::apt::{self, Need};
 
 pub fn run(shell: &Shell, _: &[String]) -> Result<()> {
-    apt::install(
-        shell,
-        &[
-            Need::program("git", "git"),
-            Need::program("shellcheck", "shellcheck"),
-        ],
-    )?;
+    apt::install(shell, &[Need::program("git", "git"), Need::program("shellcheck", "shellcheck")])?;
     let files = cmd!(shell, "git ls-files").read()?;
     let files: Vec<&str> = files.lines().collect();
 
     // By file, which also reaches the packages outside the workspace.
     let rust = files.iter().filter(|file| file.ends_with(".rs"));
     eprintln!("$ rustfmt --check");
-    cmd!(shell, "rustfmt --check --edition 2024 {rust...}")
-        .quiet()
-        .run()?;
+    cmd!(shell, "rustfmt --check --edition 2024 {rust...}").quiet().run()?;
 
     let scripts = files.iter().filter(|file| is_shell_script(shell, file));
     cmd!(shell, "shellcheck {scripts...}").run()?;
 
     cargo(shell)
-        .args([
-            "clippy",
-            "--release",
-            "--workspace",
-            "--all-targets",
-            "--locked",
-        ])
+        .args(["clippy", "--release", "--workspace", "--all-targets", "--locked"])
         .args(["--", "--deny", "warnings"])
         .run()?;
-    Ok(())
+    crate::firmware::lint(shell)
 }
 
 fn is_shell_script(shell: &Shell, file: &str) -> bool {

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod firmware;
 mod lint;
 mod suites;
 mod tools;
@@ -21,30 +22,16 @@ struct Task {
 }
 
 const TASKS: &[Task] = &[
-    Task {
-        name: "test",
-        arguments: "[FILTER...]",
-        about: "Run the tests that CI runs",
-        run: suites::test,
-    },
+    Task { name: "test", arguments: "[FILTER...]", about: "Run the tests that CI runs", run: suites::test },
     Task {
         name: "accept",
         arguments: "[FILTER...]",
         about: "Run the long campaigns and other slow checks",
         run: suites::accept,
     },
-    Task {
-        name: "bench",
-        arguments: "[NAME...]",
-        about: "Run the benchmarks; --help lists them",
-        run: bench::run,
-    },
-    Task {
-        name: "lint",
-        arguments: "",
-        about: "Run rustfmt, clippy and the other linters",
-        run: lint::run,
-    },
+    Task { name: "bench", arguments: "[NAME...]", about: "Run the benchmarks; --help lists them", run: bench::run },
+    Task { name: "firmware", arguments: "", about: "Build the Pi's and the Pico's firmware", run: firmware::run },
+    Task { name: "lint", arguments: "", about: "Run rustfmt, clippy and the other linters", run: lint::run },
     Task {
         name: "tools",
         arguments: "",
@@ -65,7 +52,7 @@ fn main() -> ExitCode {
     let Some(task) = TASKS.iter().find(|task| task.name == name) else {
         eprintln!("Usage: cargo xtask TASK\n");
         for task in TASKS {
-            eprintln!("  {:7} {:12} {}", task.name, task.arguments, task.about);
+            eprintln!("  {:8} {:12} {}", task.name, task.arguments, task.about);
         }
         let asked_for_help = matches!(name, "help" | "--help" | "-h");
         return ExitCode::from(if asked_for_help { 0 } else { 2 });
@@ -89,10 +76,7 @@ fn shell() -> Result<Shell> {
 /// A cargo command that shares its builds with one typed by hand. `cargo run` describes xtask's
 /// own package in the environment, and build scripts that watch those variables would run again.
 fn cargo(shell: &Shell) -> xshell::Cmd<'_> {
-    let describes_xtask =
-        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    let describes_xtask = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names
-        .filter(describes_xtask)
-        .fold(xshell::cmd!(shell, "cargo"), xshell::Cmd::env_remove)
+    names.filter(describes_xtask).fold(xshell::cmd!(shell, "cargo"), xshell::Cmd::env_remove)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use test_support::paths::find_program;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 /// Something that must be on the machine, and the package that brings it.
 #[derive(Clone, Copy)]
@@ -21,17 +21,11 @@ enum Sign {
 
 impl Need {
     pub const fn program(name: &'static str, package: &'static str) -> Self {
-        Self {
-            sign: Sign::Program(name),
-            package,
-        }
+        Self { sign: Sign::Program(name), package }
     }
 
     pub const fn file(path: &'static str, package: &'static str) -> Self {
-        Self {
-            sign: Sign::File(path),
-            package,
-        }
+        Self { sign: Sign::File(path), package }
     }
 
     fn is_met(&self) -> bool {
@@ -49,24 +43,18 @@ pub fn install(shell: &Shell, needs: &[Need]) -> Result<()> {
     if packages.is_empty() {
         return Ok(());
     }
-    let is_root = cmd!(shell, "id -u").read()? == "0";
-    let sudo = (!is_root).then_some("sudo");
-    let apt = || {
-        cmd!(
-            shell,
-            "env {sudo...} env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300"
-        )
-    };
     // One unreachable source fails the update, though the others may have all that we need.
-    apt().arg("update").ignore_status().run()?;
-    (apt()
-        .args(["install", "--yes", "--no-install-recommends"])
-        .args(packages)
-        .run())
-    .with_context(|| {
-        format!(
-            "install these Debian 12 packages, or their like: {}",
-            packages.join(" ")
-        )
-    })
+    get(shell)?.arg("update").ignore_status().run()?;
+    (get(shell)?.args(["install", "--yes", "--no-install-recommends"]).args(packages).run())
+        .with_context(|| format!("install these Debian 12 packages, or their like: {}", packages.join(" ")))
+}
+
+/// `apt-get`, ready for its arguments.
+pub fn get(shell: &Shell) -> Result<Cmd<'_>> {
+    let sudo = sudo(shell)?;
+    Ok(cmd!(shell, "env {sudo...} env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300"))
+}
+
+pub fn sudo(shell: &Shell) -> Result<Option<&'static str>> {
+    Ok((cmd!(shell, "id -u").read()? != "0").then_some("sudo"))
 }

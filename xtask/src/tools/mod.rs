@@ -3,8 +3,10 @@
 
 pub mod afl;
 pub mod apt;
+pub mod bare_metal;
 pub mod modules;
 pub mod packages;
+pub mod qemu;
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -21,10 +23,7 @@ pub const C_FOR_WASM: &[Need] = &[
     Need::program(test_support::CLANG, "clang-19"),
     Need::program("wasm-ld-19", "lld-19"),
     Need::file("/usr/lib/wasm32-wasi/libc.a", "wasi-libc"),
-    Need::file(
-        "/usr/lib/llvm-19/lib/clang/19/lib/wasi/libclang_rt.builtins-wasm32.a",
-        "libclang-rt-19-dev-wasm32",
-    ),
+    Need::file("/usr/lib/llvm-19/lib/clang/19/lib/wasi/libclang_rt.builtins-wasm32.a", "libclang-rt-19-dev-wasm32"),
 ];
 
 const FOR_TESTS: &[Need] = &[
@@ -37,21 +36,14 @@ const FOR_TESTS: &[Need] = &[
 pub fn get_for_tests(shell: &Shell) -> Result<()> {
     apt::install(shell, &[FOR_TESTS, C_FOR_WASM, modules::CLIENTS].concat())?;
     afl::get(shell)?;
+    crate::firmware::get_for_tests(shell)?;
     modules::get()
 }
 
 /// Does `job` for every item, on all cores.
-pub fn for_each_at_once<T: Sync>(
-    items: &[T],
-    job: impl Fn(&Shell, &T) -> Result<()> + Sync,
-) -> Result<()> {
+pub fn for_each_at_once<T: Sync>(items: &[T], job: impl Fn(&Shell, &T) -> Result<()> + Sync) -> Result<()> {
     let waiting = Mutex::new(items.iter());
-    let next = || {
-        waiting
-            .lock()
-            .expect("taking an item does not panic")
-            .next()
-    };
+    let next = || waiting.lock().expect("taking an item does not panic").next();
     let work = || {
         let shell = crate::shell()?;
         std::iter::from_fn(next).try_for_each(|item| job(&shell, item))
@@ -59,19 +51,13 @@ pub fn for_each_at_once<T: Sync>(
     let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        workers
-            .into_iter()
-            .try_for_each(|worker| worker.join().expect("a job panicked"))
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a job panicked"))
     })
 }
 
 /// Has `make` fill `folder` unless that exists. An interrupted or parallel attempt does no harm,
 /// since the folder gets its name only when it is whole.
-pub fn make_folder_once(
-    shell: &Shell,
-    folder: &Path,
-    make: impl FnOnce(&Path) -> Result<()>,
-) -> Result<()> {
+pub fn make_folder_once(shell: &Shell, folder: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if folder.exists() {
         return Ok(());
     }
@@ -86,13 +72,7 @@ pub fn make_folder_once(
 }
 
 pub fn check_sha256(shell: &Shell, file: &Path, expected: &str) -> Result<()> {
-    let line = cmd!(shell, "sha256sum")
-        .stdin(shell.read_binary_file(file)?)
-        .read()?;
-    ensure!(
-        line.starts_with(&format!("{expected} ")),
-        "{} does not have the SHA-256 {expected}",
-        file.display()
-    );
+    let line = cmd!(shell, "sha256sum").stdin(shell.read_binary_file(file)?).read()?;
+    ensure!(line.starts_with(&format!("{expected} ")), "{} does not have the SHA-256 {expected}", file.display());
     Ok(())
 }
