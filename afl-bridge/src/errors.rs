@@ -24,8 +24,13 @@ pub fn report(error: &Error) {
     if let Some(instance) = environment::instance_folder() {
         let _ = store(&instance.join(keep::FOLDER), &text);
     }
+    show(&text);
+}
+
+/// Shows `text` on the stderr of an AFL++ tool that discards ours.
+pub fn show(text: &str) {
     if environment::under_afl() && stderr_is_discarded() {
-        let _ = show_on_parents_stderr(&text);
+        let _ = show_on_parents_stderr(text);
     }
 }
 

@@ -28,7 +28,8 @@ use anyhow::Result;
 use shim_target::Target;
 
 pub use decoy::act_as_decoy_if_asked;
-pub use environment::under_afl;
+pub use environment::{instance_folder, under_afl};
+pub use errors::show;
 
 use pipes::Pipes;
 

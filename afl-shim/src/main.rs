@@ -5,6 +5,7 @@
 mod backend;
 mod commands;
 mod explain;
+mod pi;
 mod shell;
 mod terminal;
 
@@ -21,11 +22,12 @@ Examples:
   afl-shim fuzz fibo.wat naive 10
   afl-shim fuzz parser.wasm --call 'parse(@input, @len)' -i seeds -j 4
   afl-shim run parser.wasm --call 'parse(@input, @len)' --input out/default/crashes
+  afl-shim fuzz pi:qemu -V 60
   afl-fuzz -i in -o out -- afl-shim fibo.wat naive
 
 Exit status: 0 nothing found, 1 a crash or hang found, 2 it could not run.";
 
-/// Fuzz WebAssembly binaries with stock AFL++.
+/// Fuzz WebAssembly binaries, or a Raspberry Pi 4's CPU, with stock AFL++.
 ///
 /// With no command, afl-shim is the program that afl-fuzz and the other AFL++ tools run.
 #[derive(Parser)]

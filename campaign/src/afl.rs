@@ -27,7 +27,7 @@ const FIRST_NAME: &str = "default";
 const LONGEST_NAME: usize = 20;
 
 /// Names in the output folder that are not instances.
-const RESERVED_NAMES: [&str; 5] = ["goals", "logs", "seed-findings", "seeds", "versions"];
+const RESERVED_NAMES: [&str; 6] = ["goals", "logs", "seed-findings", "seeds", "suspects", "versions"];
 
 /// Left over from other fuzzers, these would cap the map or rename the queue.
 const HARMFUL_VARIABLES: [&str; 2] = ["AFL_SKIP_BIN_CHECK", "AFL_SHA1_FILENAMES"];
@@ -179,7 +179,7 @@ pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-fn has_option(arguments: &[OsString], option: &str) -> bool {
+pub fn has_option(arguments: &[OsString], option: &str) -> bool {
     let mut words = arguments.iter().map(|word| word.as_encoded_bytes());
     words.any(|word| word.starts_with(option.as_bytes()))
 }

@@ -29,7 +29,8 @@ pub struct PiTarget {
     connection: Connection,
     settings: RunSettings,
     guidance: Guidance,
-    /// Opened at the first input: AFL++'s tools start shims that never get one.
+    /// Leaves the port alone until the first input, even in [`Target::prepare`].
+    pub opens_late: bool,
     board: Option<Board>,
     /// An input that has run, and waits to be reported.
     settled: Option<(Vec<u8>, Answer<Report>)>,
@@ -53,7 +54,7 @@ impl PiTarget {
             leads: None,
             seen: HashSet::new(),
         });
-        Self { connection, settings, guidance, board: None, settled: None, records }
+        Self { connection, settings, guidance, opens_late: false, board: None, settled: None, records }
     }
 
     fn fit(&self, input: &[u8]) -> Vec<u8> {
@@ -62,12 +63,16 @@ impl PiTarget {
         fitted
     }
 
-    fn run_on_board(&mut self, input: &[u8]) -> Result<Answer<Report>> {
-        let board = match &mut self.board {
+    fn board(&mut self) -> Result<&mut Board> {
+        Ok(match &mut self.board {
             Some(board) => board,
             closed => closed.insert(self.connection.open()?),
-        };
-        let answer = board.run(self.settings, input)?;
+        })
+    }
+
+    fn run_on_board(&mut self, input: &[u8]) -> Result<Answer<Report>> {
+        let settings = self.settings;
+        let answer = self.board()?.run(settings, input)?;
         if let Some(records) = &mut self.records {
             let run = Run::new(self.settings, input);
             let report = match &answer {
@@ -104,6 +109,10 @@ impl Records {
 impl Target for PiTarget {
     fn map_size(&self) -> usize {
         self.guidance.feedback.map_size(self.guidance.observer) + FINDING_MAP_BYTES
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        if self.opens_late { Ok(()) } else { self.board().map(drop) }
     }
 
     fn prepare_comparing(&mut self) -> Result<()> {

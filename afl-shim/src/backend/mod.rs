@@ -11,17 +11,22 @@ use campaign::{Description, Folder, Replayer};
 use shim_target::{FIRST_FREE_BYTE, InputShape, Target};
 use wasm_server::settings::{Settings, TargetArgs, Variables};
 
-use crate::terminal;
+use crate::{pi, terminal};
 
 /// TARGET, and the options of every kind of target.
 #[derive(clap::Args, Clone, Debug)]
 pub struct Choice {
     #[command(flatten)]
     pub wasm: TargetArgs,
+    #[command(flatten)]
+    board: pi::BoardArgs,
 }
 
 impl Choice {
     pub fn pick(&self, variables: &Variables) -> Result<Box<dyn Backend>> {
+        if let Some(board) = pi::pick(&self.wasm, &self.board, variables)? {
+            return Ok(board);
+        }
         Ok(Box::new(Settings::resolve(&self.wasm, variables)?))
     }
 }
@@ -51,6 +56,16 @@ pub trait Backend {
     /// How an output folder remembers it.
     fn describe(&self) -> Result<Description>;
 
+    /// An error refuses a campaign of this many instances.
+    fn check_instances(&self, _count: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called before the instances start.
+    fn reporter(&self, _plan: &Plan, _folder: &Folder) -> Reporter {
+        Box::new(|| {})
+    }
+
     /// Fits a campaign to the target: its `shim_arguments` at least. An error refuses the campaign.
     fn adapt(&self, plan: &mut Plan, folder: &Folder) -> Result<()>;
 
@@ -64,6 +79,9 @@ pub trait Backend {
         true
     }
 }
+
+/// Logs what a campaign's shims have had to say since its last call.
+pub type Reporter = Box<dyn FnMut()>;
 
 /// A target, and what it can tell people about its last run.
 pub trait Runner: Target {

@@ -22,6 +22,9 @@ pub enum Command {
     Seed(seed::Args),
     /// Print the variables for a bare afl-fuzz
     Env(env::Args),
+    /// Tools for a Raspberry Pi 4
+    #[command(subcommand)]
+    Pi(crate::pi::Command),
 }
 
 impl Command {
@@ -31,6 +34,7 @@ impl Command {
             Self::Run(args) => run::run(args, variables),
             Self::Status(args) => status::run(args),
             Self::Seed(args) => seed::run(args, variables),
+            Self::Pi(command) => command.run(variables),
             Self::Env(args) => env::run(args, variables),
         }
     }

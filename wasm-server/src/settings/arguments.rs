@@ -11,9 +11,9 @@ use crate::{Engine, Role};
 
 const OPTIONS: &str = "WebAssembly options";
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, PartialEq)]
 pub struct TargetArgs {
-    /// A .wasm or .wat module, or a harness (.toml) [env: SHIM_TARGET]
+    /// A .wasm or .wat module, a harness (.toml), pi:DEVICE or pi:qemu [env: SHIM_TARGET]
     pub target: Option<PathBuf>,
     /// An exported function, whose arguments are the input [env: SHIM_FUNCTION]
     pub function: Option<String>,

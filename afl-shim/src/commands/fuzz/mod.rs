@@ -30,6 +30,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let backend = args.choice.pick(variables)?;
     let backend = &*backend;
     let members = Member::team(wishes.jobs, wishes.role.as_ref())?;
+    backend.check_instances(members.len())?;
 
     // Whatever can be wrong with the request shows before the output folder is touched.
     let mut replayer = backend::start(backend)?;
@@ -60,7 +61,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     if survey.can_start() {
         plan.cutoff = survey.cutoff(backend.timeout());
         backend.adapt(&mut plan, folder)?;
-        ending = fuzz(folder, &plan, &wishes, &mut findings, &signals);
+        ending = fuzz(backend, folder, &plan, &wishes, &mut findings, &signals);
     }
     if ending.is_err() && findings.list()?.is_empty() {
         return ending.map(|()| Verdict::Clean);
@@ -78,7 +79,14 @@ fn seeds(backend: &dyn Backend, replayer: &Replayer<dyn Runner>, wishes: &Wishes
     Ok(seeds)
 }
 
-fn fuzz(folder: &Folder, plan: &Plan, wishes: &Wishes, findings: &mut Findings, signals: &StopSignals) -> Result<()> {
+fn fuzz(
+    backend: &dyn Backend,
+    folder: &Folder,
+    plan: &Plan,
+    wishes: &Wishes,
+    findings: &mut Findings,
+    signals: &StopSignals,
+) -> Result<()> {
     let until = match plan.seconds {
         Some(seconds) => format!("for {}", terminal::duration(seconds)),
         None => "until Ctrl-C".to_owned(),
@@ -89,7 +97,9 @@ fn fuzz(folder: &Folder, plan: &Plan, wishes: &Wishes, findings: &mut Findings, 
 
     let _deferred = signals.defer();
     let mut progress = Progress::start(folder, findings)?;
-    campaign::supervise(folder, plan, || {
+    let mut reporter = backend.reporter(plan, folder);
+    let ending = campaign::supervise(folder, plan, || {
+        progress.make_room_for(&mut reporter);
         let status = progress.update(folder, findings)?;
         let has_finding = status.crashes + status.hangs > 0;
         let is_over = signals.arrived() || (wishes.until_finding && has_finding);
@@ -97,5 +107,7 @@ fn fuzz(folder: &Folder, plan: &Plan, wishes: &Wishes, findings: &mut Findings, 
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),
         })
-    })
+    });
+    progress.make_room_for(reporter);
+    ending
 }

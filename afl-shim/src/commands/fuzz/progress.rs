@@ -56,6 +56,14 @@ impl Progress {
         Ok(&self.status)
     }
 
+    /// Takes the live line away while `print` runs.
+    pub fn make_room_for(&self, print: impl FnOnce()) {
+        match &self.line {
+            Some(line) => line.suspend(print),
+            None => print(),
+        }
+    }
+
     fn rate(&self) -> u64 {
         match (self.totals.front(), self.totals.back()) {
             (Some(first), Some(last)) if first.0 < last.0 => {

@@ -1,0 +1,155 @@
+//! A board behind `fuzz`, `run` and the bare shim.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use campaign::afl::Plan;
+use campaign::{Description, Folder, files};
+use hv_client::{PiTarget, Place, inputs, mutator};
+use serde_json::json;
+use shim_target::InputShape;
+use wasm_server::settings::{TargetArgs, Variables};
+
+use super::news;
+use super::options::{BoardArgs, BoardSettings, absolute};
+use crate::backend::{Backend, Reporter, Runner};
+
+/// An input has run before AFL++'s clock starts, so only a stalled host could use this up.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+const MUTATOR_VARIABLE: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
+
+/// The board that TARGET names, if it names one.
+pub fn pick(target: &TargetArgs, args: &BoardArgs, variables: &Variables) -> Result<Option<Box<dyn Backend>>> {
+    let word = target.target_word(variables).unwrap_or_default();
+    let Some(name) = word.to_str().filter(|word| word.starts_with(Place::PREFIX)) else {
+        ensure!(*args == BoardArgs::default(), "board options need a board as the target, such as pi:qemu");
+        return Ok(None);
+    };
+    ensure!(
+        *target == TargetArgs { target: target.target.clone(), ..TargetArgs::default() },
+        "{name} is a board, which takes no function, seed CSV or WebAssembly options"
+    );
+    Ok(Some(Box::new(args.resolve(Place::parse(name)?, variables)?)))
+}
+
+impl Backend for BoardSettings {
+    fn name(&self) -> String {
+        self.connection.place.to_string()
+    }
+
+    fn open(&self) -> Result<Box<dyn Runner>> {
+        let mut connection = self.connection.clone();
+        let instance = afl_bridge::instance_folder();
+        if let Some(instance) = instance.clone() {
+            connection.suspects = Some(instance.with_file_name("suspects"));
+            connection.notify = Arc::new(move |text| news::notify(&instance, text));
+        }
+        let mut target = PiTarget::new(connection, self.run, self.guidance, instance);
+        // AFL++'s tools start shims that never get an input.
+        target.opens_late = afl_bridge::under_afl();
+        Ok(Box::new(target))
+    }
+
+    fn timeout(&self) -> Duration {
+        TIMEOUT
+    }
+
+    fn seed(&self, _: &InputShape) -> Result<Option<Vec<u8>>> {
+        let length = self.guidance.input_length.unwrap_or(inputs::DEFAULT_LENGTH);
+        Ok(inputs::random(self.seed.unwrap_or(0).into(), length).next())
+    }
+
+    fn words(&self) -> Vec<OsString> {
+        let defaults = Self::defaults(Place::Qemu).named();
+        self.words_for(self.named().into_iter().filter(|option| !defaults.contains(option)))
+    }
+
+    fn variables(&self) -> Result<Vec<(String, OsString)>> {
+        let place = match &self.connection.place {
+            Place::Device(path) => Place::Device(absolute(path)),
+            Place::Qemu => Place::Qemu,
+        };
+        let key = |name: &str| format!("SHIM_{}", name.to_uppercase().replace('-', "_"));
+        let mut variables = vec![(key("target"), place.to_string().into())];
+        variables.extend(self.named().into_iter().map(|(name, value)| (key(name), value)));
+        let cache = dirs::cache_dir().context("there is no cache folder for the mutator: set XDG_CACHE_HOME")?;
+        variables.extend(afl_variables(&cache.join("afl-shim"))?);
+        Ok(variables)
+    }
+
+    fn describe(&self) -> Result<Description> {
+        let Self { run, guidance, .. } = self;
+        Ok(Description {
+            name: self.name(),
+            // A port's name can change from one day to the next.
+            identity: json!({"board": if self.connection.place == Place::Qemu { "qemu" } else { "device" }}),
+            settings: json!({
+                "observer": guidance.observer.name(),
+                "feedback": guidance.feedback.name(),
+                "input_length": guidance.input_length,
+                "start": run.start.name(),
+                "on_fault": run.on_fault.name(),
+                "core": run.core,
+            }),
+            files: Vec::new(),
+        })
+    }
+
+    fn check_instances(&self, count: usize) -> Result<()> {
+        ensure!(
+            count == 1 || self.connection.place == Place::Qemu,
+            "-j {count} is refused: {} is one device, which runs one input at a time",
+            self.name()
+        );
+        Ok(())
+    }
+
+    fn adapt(&self, plan: &mut Plan, folder: &Folder) -> Result<()> {
+        plan.shim_arguments = self.words_for(self.named().into_iter().filter(|(_, value)| !value.is_empty()));
+        plan.cutoff = TIMEOUT;
+        plan.variables.extend(afl_variables(&folder.version_path())?);
+        if let Some(seed) = self.seed {
+            ensure!(plan.members.len() == 1, "--seed cannot make several instances repeatable: leave it or -j out");
+            // The other schedules prefer inputs by their time, which varies.
+            plan.members[0].schedule = Some("rare");
+            if !campaign::afl::has_option(&plan.arguments, "-s") {
+                plan.arguments.extend(["-s".into(), seed.to_string().into()]);
+            }
+        }
+        Ok(())
+    }
+
+    fn reporter(&self, plan: &Plan, folder: &Folder) -> Reporter {
+        news::reporter(plan, folder)
+    }
+
+    fn parses(&self) -> bool {
+        false
+    }
+}
+
+impl BoardSettings {
+    fn words_for(&self, options: impl Iterator<Item = (&'static str, OsString)>) -> Vec<OsString> {
+        let flags = options.flat_map(|(name, value)| [format!("--{name}").into(), value]);
+        std::iter::once(self.name().into()).chain(flags).collect()
+    }
+}
+
+impl Runner for PiTarget {}
+
+/// The variables that suit afl-fuzz to a board, with our mutator put in `folder`. The user's own values win.
+fn afl_variables(folder: &Path) -> Result<Vec<(String, OsString)>> {
+    // Every run costs time on the wire: trimming gains nothing, and three calibrations are enough.
+    let mut ours = vec![("AFL_DISABLE_TRIM", "1".into()), ("AFL_FAST_CAL", "1".into())];
+    if env::var_os(MUTATOR_VARIABLE).is_none() {
+        let library: PathBuf = absolute(folder).join(format!("a64-mutator-{}.so", files::digest(mutator::LIBRARY)));
+        files::write(&library, mutator::LIBRARY)?;
+        ours.extend([(MUTATOR_VARIABLE, library.into()), ("AFL_CUSTOM_MUTATOR_ONLY", "1".into())]);
+    }
+    Ok(ours.into_iter().map(|(name, value)| (name.to_owned(), env::var_os(name).unwrap_or(value))).collect())
+}

@@ -1,0 +1,97 @@
+//! `afl-shim pi blind` and `plot`: the evaluator's baseline and its chart.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use campaign::files;
+use hv_client::plot::{self, Series};
+use hv_client::score::{self, Evaluator};
+use hv_client::{Answer, explain, inputs};
+use hv_protocol::Run;
+use wasm_server::settings::Variables;
+
+use super::options::{BoardName, InputArgs, RunArgs};
+use crate::commands::Verdict;
+use crate::terminal::say;
+
+#[derive(clap::Args)]
+pub struct BlindArgs {
+    #[command(flatten)]
+    board: BoardName,
+    /// How many inputs to run
+    #[arg(short = 'n', long = "inputs", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..))]
+    count: u32,
+    /// Write the score to this CSV file too
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    inputs: InputArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn blind(args: &BlindArgs, variables: &Variables) -> Result<Verdict> {
+    let settings = args.run.resolve(variables)?;
+    let seed = args.inputs.seed(variables)?.map_or_else(inputs::fresh_seed, u64::from);
+    let length = args.inputs.length(variables)?.unwrap_or(inputs::DEFAULT_LENGTH);
+    let mut board = args.board.resolve(variables)?.open()?;
+    let mut evaluator = Evaluator::new(args.out.clone());
+    let mut verdict = Verdict::Clean;
+    let before = board.traffic();
+    for input in inputs::random(seed, length).take(args.count as usize) {
+        let (report, finding) = match board.run(settings, &input)? {
+            Answer::Answered(report) => (Some(report.clone()), report.breach.map(explain::breach)),
+            Answer::Froze => (None, Some(explain::FREEZE.to_owned())),
+        };
+        if let Some(finding) = finding {
+            verdict = Verdict::Found;
+            say(format!("{finding}: {}", inputs::to_hex(&input)))?;
+        }
+        evaluator.add(Run::new(settings, &input), report.as_ref())?.map_or(Ok(()), say)?;
+    }
+    evaluator.finish()?.map_or(Ok(()), say)?;
+    let after = board.traffic();
+    let [sent, received] = [after.bytes_sent - before.bytes_sent, after.bytes_received - before.bytes_received]
+        .map(|bytes| bytes as f64 / f64::from(args.count));
+    say(format!("Bytes for each input: {sent:.1} sent, {received:.1} received"))?;
+    Ok(verdict)
+}
+
+#[derive(clap::Args)]
+pub struct PlotArgs {
+    /// A campaign's output folder, or a CSV from `pi blind`
+    #[arg(required = true, value_name = "OUT_OR_CSV")]
+    runs: Vec<PathBuf>,
+    /// The file to draw
+    #[arg(short, long, value_name = "FILE", default_value = "score.svg")]
+    out: PathBuf,
+}
+
+pub fn plot(args: &PlotArgs) -> Result<Verdict> {
+    let mut all = Vec::new();
+    for run in &args.runs {
+        for (name, file) in scores_in(run)? {
+            let rows = score::read_csv(&file)?;
+            say(format!("{}: {}", name.display(), rows[rows.len() - 1]))?;
+            all.push(Series { name: name.display().to_string(), rows });
+        }
+    }
+    files::write(&args.out, plot::svg(&all).as_bytes())?;
+    say(format!("Drew {}", args.out.display()))?;
+    Ok(Verdict::Clean)
+}
+
+/// Each score's name and file.
+fn scores_in(run: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    if !run.is_dir() {
+        return Ok(vec![(run.to_owned(), run.to_owned())]);
+    }
+    let instances = files::entries(run)?.into_iter().chain([run.to_owned()]);
+    let mut scores: Vec<_> = instances.map(|instance| (instance.clone(), instance.join(score::FILE))).collect();
+    scores.retain(|(_, file)| file.is_file());
+    ensure!(!scores.is_empty(), "{} has no score: a campaign on a board has one after 100 inputs", run.display());
+    if let [(name, _)] = &mut scores[..] {
+        run.clone_into(name);
+    }
+    Ok(scores)
+}
