@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use shim_target::{Outcome, Target};
+use shim_target::{Crash, CrashKind, Frame, Outcome, Target};
 
 use crate::files::{self, name_of};
 use crate::{Folder, Replayer};
+
+/// Deeper frames would list one fault once for each way of reaching it.
+const FRAMES_OF_A_PLACE: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FindingKind {
@@ -50,6 +53,8 @@ pub struct Group {
     /// The shortest.
     pub input: PathBuf,
     pub count: usize,
+    /// Each [`Crash::site`] among them.
+    pub sites: HashSet<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -112,7 +117,7 @@ impl Findings {
                 replayer.run(&files::read_input(&finding.path)?)?.outcome
             };
             let place = match &outcome {
-                Outcome::Crash(crash) => Some((crash.kind, crash.site)),
+                Outcome::Crash(crash) => Some(place_of(crash)),
                 Outcome::Hang => {
                     hangs += 1;
                     None
@@ -123,11 +128,16 @@ impl Findings {
                     continue;
                 }
             };
+            let site = match &outcome {
+                Outcome::Crash(crash) => crash.site,
+                _ => 0,
+            };
             let index = *places.entry(place).or_insert(review.groups.len());
-            match review.groups.get_mut(index) {
-                Some(group) => group.count += 1,
-                None => review.groups.push(Group { outcome, input: finding.path, count: 1 }),
+            if index == review.groups.len() {
+                review.groups.push(Group { outcome, input: finding.path, count: 0, sites: HashSet::new() });
             }
+            review.groups[index].count += 1;
+            review.groups[index].sites.insert(site);
         }
         Ok(review)
     }
@@ -153,4 +163,10 @@ impl Findings {
         paths.retain(|path| !files::is_afl_readme(path) && path.is_file());
         Ok(paths)
     }
+}
+
+/// The message tells apart the aborts that share their innermost frames.
+fn place_of(crash: &Crash) -> (CrashKind, String, Vec<Frame>) {
+    let innermost = crash.stack.iter().take(FRAMES_OF_A_PLACE).cloned();
+    (crash.kind, crash.message.clone(), innermost.collect())
 }

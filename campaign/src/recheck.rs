@@ -16,11 +16,8 @@ use shim_target::{ComparisonSink, InputShape, Interrupter, Outcome, Target};
 
 use crate::FindingKind;
 
-/// Reruns may take one part in this many of the campaign's time.
+/// Reruns may take one part in this many of the campaign's time, and a little in advance.
 const SHARE: u32 = 5;
-
-/// And this many whole time limits in advance.
-const ADVANCE: u32 = 2;
 
 /// Hangs with different coverage are seldom different bugs, and each is slow to replay.
 const MOST_HANGS: usize = 20;
@@ -55,7 +52,7 @@ impl Recheck {
     /// afl-fuzz has given up on the run by now, and waits for our answer without limit.
     #[cold]
     fn rerun(&mut self, input: &[u8]) -> Result<()> {
-        if self.spent >= self.started.elapsed() / SHARE + self.timeout * ADVANCE {
+        if self.spent >= self.started.elapsed() / SHARE + self.timeout / 2 {
             return Ok(());
         }
         let start = Instant::now();

@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod dist;
 mod firmware;
+mod image;
 mod lint;
 mod suites;
 mod tools;
@@ -31,6 +33,13 @@ const TASKS: &[Task] = &[
     },
     Task { name: "bench", arguments: "[NAME...]", about: "Run the benchmarks; --help lists them", run: bench::run },
     Task { name: "firmware", arguments: "", about: "Build the Pi's and the Pico's firmware", run: firmware::run },
+    Task { name: "dist", arguments: "", about: "Build the release archive, and print its path", run: dist::run },
+    Task {
+        name: "image",
+        arguments: "[--bootstrap]",
+        about: "Build the container image with buildah, and fuzz in it",
+        run: image::run,
+    },
     Task { name: "lint", arguments: "", about: "Run rustfmt, clippy and the other linters", run: lint::run },
     Task {
         name: "tools",

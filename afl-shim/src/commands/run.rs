@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use campaign::{Replayer, files};
 use serde::Serialize;
 use shim_target::{Frame, InputShape, Outcome};
@@ -65,10 +65,11 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
         terminal::say(report.in_words(&outcome, &details))
     };
     if args.input.is_empty() {
-        let takes_nothing = matches!(&shape, InputShape::Typed { fields, tail: false } if fields.is_empty());
-        let seed = backend.seed(&shape)?.or(takes_nothing.then(Vec::new));
-        let seed = seed.context("nothing to run: give --input FILE_OR_DIR, or a seed CSV")?;
-        try_input("seed", &seed)?;
+        match backend.seed(&shape)? {
+            Some(seed) => try_input("seed", &seed)?,
+            None if shape == InputShape::Bytes => try_input("empty input", &[])?,
+            None => bail!("nothing to run: give a seed CSV, or --input FILE_OR_DIR"),
+        }
     }
     for path in &paths {
         try_input(&path.to_string_lossy(), &files::read_input(path)?)?;

@@ -1,5 +1,6 @@
 //! The benchmarks. Each prints Markdown tables, as docs/performance.md shows them.
 
+mod instances;
 mod libraries;
 mod race;
 
@@ -16,11 +17,14 @@ struct Benchmark {
     run: fn(&Shell, &Settings) -> Result<()>,
 }
 
-const BENCHMARKS: &[Benchmark] = &[Benchmark {
-    name: "native",
-    about: "C libraries as WebAssembly, against the same source built with afl-clang-fast",
-    run: race::against_native,
-}];
+const BENCHMARKS: &[Benchmark] = &[
+    Benchmark {
+        name: "native",
+        about: "C libraries as WebAssembly, against the same source built with afl-clang-fast",
+        run: race::against_native,
+    },
+    Benchmark { name: "instances", about: "two instances on two cores, against one", run: instances::two_against_one },
+];
 
 pub struct Settings {
     /// The length of each run.
@@ -38,19 +42,11 @@ impl Settings {
 }
 
 pub fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
-    let mut settings = Settings {
-        seconds: 10,
-        runs: 3,
-        only: Vec::new(),
-    };
+    let mut settings = Settings { seconds: 10, runs: 3, only: Vec::new() };
     let mut chosen = Vec::new();
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
-        let mut value = || {
-            arguments
-                .next()
-                .with_context(|| format!("{argument} needs a value"))
-        };
+        let mut value = || arguments.next().with_context(|| format!("{argument} needs a value"));
         match argument.as_str() {
             "--seconds" => settings.seconds = positive(value()?)?,
             "--runs" => settings.runs = positive(value()?)?,
@@ -80,9 +76,7 @@ fn positive(text: &str) -> Result<u64> {
 }
 
 fn usage() -> String {
-    let mut text =
-        "Usage: cargo xtask bench [NAME...] [--seconds 10] [--runs 3] [--only SUBJECT]...\n"
-            .to_owned();
+    let mut text = "Usage: cargo xtask bench [NAME...] [--seconds 10] [--runs 3] [--only SUBJECT]...\n".to_owned();
     for benchmark in BENCHMARKS {
         text += &format!("\n  {:10} {}", benchmark.name, benchmark.about);
     }
@@ -91,9 +85,7 @@ fn usage() -> String {
 
 /// Builds the binaries as they ship, and gives their folder.
 pub fn build_binaries(shell: &Shell) -> Result<PathBuf> {
-    cargo(shell)
-        .args(["build", "--release", "--workspace", "--bins", "--locked"])
-        .run()?;
+    cargo(shell).args(["build", "--release", "--workspace", "--bins", "--locked"]).run()?;
     let target = shell.var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
     Ok(shell.current_dir().join(target).join("release"))
 }

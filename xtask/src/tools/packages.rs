@@ -18,40 +18,29 @@ pub struct Crate {
 impl Crate {
     /// Gives the folder of the crate's files.
     pub fn unpack(&self, shell: &Shell) -> Result<PathBuf> {
-        let Self {
-            name,
-            version,
-            sha256,
-        } = self;
+        let Self { name, version, sha256 } = self;
         let folder = paths::tools().join(format!("sources/{name}-{version}"));
         make_folder_once(shell, &folder, |draft| {
             // This fetches the one crate, without its dependencies.
-            cmd!(shell, "cargo info --registry crates-io {name}@{version}")
-                .ignore_stdout()
-                .run()?;
+            cmd!(shell, "cargo info --registry crates-io {name}@{version}").ignore_stdout().run()?;
             let archive = self.in_cargos_cache(shell)?;
             check_sha256(shell, &archive, sha256)?;
-            Ok(
-                cmd!(shell, "tar -xzf {archive} -C {draft} --strip-components=1")
-                    .quiet()
-                    .run()?,
-            )
+            Ok(cmd!(shell, "tar -xzf {archive} -C {draft} --strip-components=1").quiet().run()?)
         })?;
         Ok(folder)
     }
 
     fn in_cargos_cache(&self, shell: &Shell) -> Result<PathBuf> {
-        let home = env::var_os("CARGO_HOME").map(PathBuf::from);
-        let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
-        let cache = home
-            .context("CARGO_HOME is not set")?
-            .join("registry/cache");
+        let cache = cargo_home()?.join("registry/cache");
         let file = format!("{}-{}.crate", self.name, self.version);
-        let mut archives = shell
-            .read_dir(&cache)?
-            .into_iter()
-            .map(|registry| registry.join(&file));
+        let mut archives = shell.read_dir(&cache)?.into_iter().map(|registry| registry.join(&file));
         let archive = archives.find(|archive| archive.exists());
         archive.with_context(|| format!("cargo left no {file} in {}", cache.display()))
     }
+}
+
+pub fn cargo_home() -> Result<PathBuf> {
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
+    home.context("CARGO_HOME is not set")
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use campaign::seeds::{Seed, Survey};
 use campaign::{Access, Claim, Description, Findings, Folder, History, Replayer, files};
-use shim_target::{InputShape, Outcome};
+use shim_target::Outcome;
 use tracing::{info, warn};
 
 use super::Wishes;
@@ -76,10 +76,6 @@ pub fn survey(
         return Ok(survey);
     }
 
-    let takes_bytes = replayer.target().input_shape() == InputShape::Bytes;
-    if survey.made.usable > 0 && takes_bytes && backend.parses() {
-        info!("Starting from made-up seeds; real inputs, given with -i, go much further");
-    }
     if let Some(why) = &survey.given.first_rejection
         && survey.given.accepted == 0
     {
@@ -88,14 +84,18 @@ pub fn survey(
         let advice = advice.unwrap_or("check the seeds and the harness with `afl-shim run`".into());
         warn!("every seed is {}; {advice}", explain::headline(&outcome));
     }
-    if survey.seeds_cover_what_junk_does() {
-        warn!(
-            "the seeds cover the same edges as junk does, so {}",
-            match survey.given.usable {
-                0 => "give a real input with -i, and check the harness if that stays so",
-                _ => "the input may not reach the code: check the harness with `afl-shim run`",
-            }
-        );
+    match (survey.made.usable > 0, survey.seeds_cover_what_junk_does()) {
+        (false, true) => warn!(
+            "the seeds cover the same edges as junk does, so the input may not reach the code: \
+             check the harness with `afl-shim run`"
+        ),
+        (true, true) => {
+            warn!("starting from made-up seeds, which cover the same edges as junk does: give real inputs with -i")
+        }
+        (true, false) if survey.junk.usable > 0 => {
+            info!("Starting from made-up seeds; real inputs, given with -i, go much further")
+        }
+        _ => {}
     }
     Ok(survey)
 }

@@ -30,7 +30,10 @@ pub fn print(
 
     let shape = replayer.target().input_shape();
     for group in &review.groups {
-        let inputs = count(group.count, "input", "inputs");
+        let mut inputs = count(group.count, "input", "inputs");
+        if group.sites.len() > 1 {
+            inputs += &format!(", {} call stacks", group.sites.len());
+        }
         say(format!("\n{} [{inputs}]", explain::headline(&group.outcome)))?;
         let arguments = explain::arguments(&shape, &files::read_input(&group.input)?);
         let details = explain::details(&group.outcome).into_iter();
