@@ -10,8 +10,8 @@ use std::{env, thread};
 
 use anyhow::{Result, bail, ensure};
 use shim_target::{
-    Comparison, ComparisonSink, Crash, CrashKind, FIRST_FREE_BYTE, Interrupter, Outcome, RAN_BYTE,
-    Rejection, RejectionKind, Relation, Target,
+    Comparison, ComparisonSink, Crash, CrashKind, FIRST_FREE_BYTE, Interrupter, Outcome, RAN_BYTE, Rejection,
+    RejectionKind, Relation, Target,
 };
 
 const NUMBER: u64 = 0x5EC2_E7C0_DE12_3457;
@@ -24,11 +24,7 @@ struct Toy {
 
 impl Target for Toy {
     fn map_size(&self) -> usize {
-        if self.mode == "large-map" {
-            1 << 20
-        } else {
-            16
-        }
+        if self.mode == "large-map" { 1 << 20 } else { 16 }
     }
 
     fn prepare(&mut self) -> Result<()> {
@@ -54,10 +50,9 @@ impl Target for Toy {
         Ok(match (self.mode.as_str(), class) {
             ("outcomes", 1) => crash(map),
             ("outcomes", 2) => Outcome::Goal,
-            ("outcomes", 3) => Outcome::Rejected(Rejection {
-                kind: RejectionKind::UnknownImport,
-                message: "env.log".into(),
-            }),
+            ("outcomes", 3) => {
+                Outcome::Rejected(Rejection { kind: RejectionKind::UnknownImport, message: "env.log".into() })
+            }
             ("give-up", 1) => Outcome::Hang,
             ("spin", 1) => {
                 while !self.interrupted.load(Ordering::SeqCst) {
@@ -68,21 +63,12 @@ impl Target for Toy {
             ("fail-running", 1) => bail!("the toy broke down"),
             ("panic", 1) => panic!("the toy panicked"),
             ("token", _) if input.starts_with(PASSWORD) => crash(map),
-            ("compare", _)
-                if after_number(input).is_some_and(|rest| rest.starts_with(PASSWORD)) =>
-            {
-                crash(map)
-            }
+            ("compare", _) if after_number(input).is_some_and(|rest| rest.starts_with(PASSWORD)) => crash(map),
             _ => Outcome::Ok,
         })
     }
 
-    fn run_comparing(
-        &mut self,
-        input: &[u8],
-        map: &mut [u8],
-        sink: &mut dyn ComparisonSink,
-    ) -> Result<Outcome> {
+    fn run_comparing(&mut self, input: &[u8], map: &mut [u8], sink: &mut dyn ComparisonSink) -> Result<Outcome> {
         if let Some(&first) = input.first_chunk() {
             let comparison = Comparison::Numbers {
                 left: u64::from_le_bytes(first),
@@ -94,13 +80,7 @@ impl Target for Toy {
             sink.record(1, comparison);
         }
         if let Some(left) = after_number(input).and_then(|rest| rest.get(..PASSWORD.len())) {
-            sink.record(
-                2,
-                Comparison::Bytes {
-                    left,
-                    right: PASSWORD,
-                },
-            );
+            sink.record(2, Comparison::Bytes { left, right: PASSWORD });
         }
         self.run(input, map)
     }

@@ -47,18 +47,8 @@ impl Layout {
         kind: Bits::new(53, 2),
         attribute: Bits::new(55, 4),
         row_bytes: 1024,
-        numbers: Entries {
-            kind: 1,
-            bytes: 32,
-            per_row: 32,
-            right: 8,
-        },
-        strings: Entries {
-            kind: 2,
-            bytes: 64,
-            per_row: 8,
-            right: 32,
-        },
+        numbers: Entries { kind: 1, bytes: 32, per_row: 32, right: 8 },
+        strings: Entries { kind: 2, bytes: 64, per_row: 8, right: 32 },
         longest_string: 31,
         string_lengths: [31, 63],
     };
@@ -70,36 +60,16 @@ impl Layout {
         kind: Bits::new(11, 1),
         attribute: Bits::new(12, 4),
         row_bytes: 1344,
-        numbers: Entries {
-            kind: 0,
-            bytes: 42,
-            per_row: 32,
-            right: 8,
-        },
-        strings: Entries {
-            kind: 1,
-            bytes: 66,
-            per_row: 16,
-            right: 33,
-        },
+        numbers: Entries { kind: 0, bytes: 42, per_row: 32, right: 8 },
+        strings: Entries { kind: 1, bytes: 66, per_row: 16, right: 33 },
         longest_string: 32,
         string_lengths: [32, 65],
     };
 
     const FROM_4_30: Self = Self {
         row_bytes: 2304,
-        numbers: Entries {
-            kind: 0,
-            bytes: 72,
-            per_row: 32,
-            right: 32,
-        },
-        strings: Entries {
-            kind: 1,
-            bytes: 72,
-            per_row: 16,
-            right: 32,
-        },
+        numbers: Entries { kind: 0, bytes: 72, per_row: 32, right: 32 },
+        strings: Entries { kind: 1, bytes: 72, per_row: 16, right: 32 },
         string_lengths: [64, 65],
         ..Self::FROM_4_20
     };
@@ -136,28 +106,16 @@ impl<'a> CmpLog<'a> {
     pub fn over(segment: &'a mut [u8]) -> Option<Self> {
         let layout = Layout::of_size(segment.len())?;
         let (headers, rows) = segment.split_at_mut(SITES * layout.header_bytes);
-        Some(Self {
-            layout,
-            headers,
-            rows,
-        })
+        Some(Self { layout, headers, rows })
     }
 
     /// Counts one more hit at `site`, and gives its entry, zeroed. Gives `None` if the row is
     /// full, or holds the other kind of entry for another site.
-    fn next_entry(
-        &mut self,
-        site: u32,
-        entries: &Entries,
-        width: usize,
-        attribute: u64,
-    ) -> Option<&mut [u8]> {
+    fn next_entry(&mut self, site: u32, entries: &Entries, width: usize, attribute: u64) -> Option<&mut [u8]> {
         let layout = self.layout;
         let site = site as usize % SITES;
         let stored = &mut self.headers[site * layout.header_bytes..][..layout.header_bytes];
-        let header = stored
-            .iter()
-            .rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        let header = stored.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
 
         let hits = layout.hits.of(header);
         let mut shape = width.checked_sub(1)? as u64;
@@ -184,13 +142,7 @@ impl ComparisonSink for CmpLog<'_> {
     fn record(&mut self, site: u32, comparison: Comparison<'_>) {
         let layout = self.layout;
         match comparison {
-            Comparison::Numbers {
-                left,
-                right,
-                bytes,
-                relation,
-                float,
-            } => {
+            Comparison::Numbers { left, right, bytes, relation, float } => {
                 let (width, attribute) = (usize::from(bytes.min(8)), attribute(relation, float));
                 if let Some(entry) = self.next_entry(site, &layout.numbers, width, attribute) {
                     entry[..8].copy_from_slice(&left.to_le_bytes());
@@ -198,8 +150,7 @@ impl ComparisonSink for CmpLog<'_> {
                 }
             }
             Comparison::Bytes { left, right } => {
-                let [left, right] =
-                    [left, right].map(|side| &side[..side.len().min(layout.longest_string)]);
+                let [left, right] = [left, right].map(|side| &side[..side.len().min(layout.longest_string)]);
                 let width = left.len().max(right.len());
                 if let Some(entry) = self.next_entry(site, &layout.strings, width, 0) {
                     entry[..left.len()].copy_from_slice(left);
@@ -233,17 +184,9 @@ mod tests {
     use super::*;
 
     const SIZES: [usize; 3] = [67_633_152, 88_211_456, 151_126_016];
-    const NUMBERS: Comparison<'_> = Comparison::Numbers {
-        left: 0x11,
-        right: 0x22,
-        bytes: 8,
-        relation: Relation::LessOrEqual,
-        float: true,
-    };
-    const STRINGS: Comparison<'_> = Comparison::Bytes {
-        left: b"a",
-        right: b"bc",
-    };
+    const NUMBERS: Comparison<'_> =
+        Comparison::Numbers { left: 0x11, right: 0x22, bytes: 8, relation: Relation::LessOrEqual, float: true };
+    const STRINGS: Comparison<'_> = Comparison::Bytes { left: b"a", right: b"bc" };
 
     /// The bytes that are not zero after logging these at site 1.
     fn logged(size: usize, comparisons: &[Comparison<'_>]) -> Vec<(usize, u8)> {
@@ -259,16 +202,7 @@ mod tests {
     #[test]
     fn numbers_land_where_each_version_reads_them() {
         let [a, b, c] = SIZES.map(|size| logged(size, &[NUMBERS]));
-        assert_eq!(
-            a,
-            [
-                (8, 1),
-                (14, 0xA7),
-                (15, 0x06),
-                (525_312, 0x11),
-                (525_320, 0x22)
-            ]
-        );
+        assert_eq!(a, [(8, 1), (14, 0xA7), (15, 0x06), (525_312, 0x11), (525_320, 0x22)]);
         assert_eq!(b, [(2, 0xC1), (3, 0xD1), (132_416, 0x11), (132_424, 0x22)]);
         assert_eq!(c, [(2, 0xC1), (3, 0xD1), (133_376, 0x11), (133_408, 0x22)]);
     }
@@ -276,31 +210,12 @@ mod tests {
     #[test]
     fn strings_land_where_each_version_reads_them() {
         let [a, b, c] = SIZES.map(|size| logged(size, &[STRINGS]));
-        let row =
-            |start: usize, entry: [(usize, u8); 5]| entry.map(|(at, byte)| (start + at, byte));
+        let row = |start: usize, entry: [(usize, u8); 5]| entry.map(|(at, byte)| (start + at, byte));
         assert_eq!(a[..2], [(8, 1), (14, 0x41)]);
-        assert_eq!(
-            a[2..],
-            row(
-                525_312,
-                [(0, b'a'), (31, 1), (32, b'b'), (33, b'c'), (63, 2)]
-            )
-        );
+        assert_eq!(a[2..], row(525_312, [(0, b'a'), (31, 1), (32, b'b'), (33, b'c'), (63, 2)]));
         assert_eq!(b[..2], [(2, 0x41), (3, 0x08)]);
-        assert_eq!(
-            b[2..],
-            row(
-                132_416,
-                [(0, b'a'), (32, 1), (33, b'b'), (34, b'c'), (65, 2)]
-            )
-        );
-        assert_eq!(
-            c[2..],
-            row(
-                133_376,
-                [(0, b'a'), (32, b'b'), (33, b'c'), (64, 1), (65, 2)]
-            )
-        );
+        assert_eq!(b[2..], row(132_416, [(0, b'a'), (32, 1), (33, b'b'), (34, b'c'), (65, 2)]));
+        assert_eq!(c[2..], row(133_376, [(0, b'a'), (32, b'b'), (33, b'c'), (64, 1), (65, 2)]));
     }
 
     #[test]

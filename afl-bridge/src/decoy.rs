@@ -25,10 +25,7 @@ const INTERRUPT_AGAIN_AFTER: Duration = Duration::from_millis(2);
 
 /// Never returns if this process was started as a decoy. Call it first thing in `main`.
 pub fn act_as_decoy_if_asked() {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == ARGUMENT)
-    {
+    if std::env::args_os().nth(1).is_some_and(|first| first == ARGUMENT) {
         system::restore_default_signals();
         let mut output = io::stdout();
         // Any failure here means that the shim has gone.
@@ -68,16 +65,8 @@ impl Decoy {
             .stdout(OwnedFd::from(theirs))
             .stderr(Stdio::null())
             .spawn()?;
-        let link = Arc::new(Link {
-            socket,
-            killed: AtomicBool::new(false),
-            retired: AtomicBool::new(false),
-        });
-        let mut decoy = Self {
-            child,
-            link: Arc::clone(&link),
-            watcher: None,
-        };
+        let link = Arc::new(Link { socket, killed: AtomicBool::new(false), retired: AtomicBool::new(false) });
+        let mut decoy = Self { child, link: Arc::clone(&link), watcher: None };
         // Its start-up must not take time from a timed run.
         (&link.socket).read_exact(&mut [0])?;
         let watcher = thread::Builder::new().name("decoy-watcher".into());
@@ -95,8 +84,7 @@ impl Decoy {
 
     /// Also returns when `requests` becomes readable, as it does when the tool has gone.
     pub fn wait_until_killed(&self, requests: BorrowedFd<'_>) -> Result<()> {
-        let mut watched =
-            [self.link.socket.as_fd(), requests].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let mut watched = [self.link.socket.as_fd(), requests].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         loop {
             match poll(&mut watched, PollTimeout::NONE) {
                 Err(Errno::EINTR) => {}

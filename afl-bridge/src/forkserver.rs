@@ -42,9 +42,8 @@ pub fn serve(
             Outcome::Crash(crash) => crash.kind.signal() as u32,
             // No status means "hang": the tool files one only when its own clock runs out.
             Outcome::Hang if !decoy.was_killed() => {
-                let is_old_news = repeats.as_mut().is_some_and(|repeats| {
-                    repeats.may_skip(run.path(), run.input, last_run_timed_out)
-                });
+                let is_old_news =
+                    repeats.as_mut().is_some_and(|repeats| repeats.may_skip(run.path(), run.input, last_run_timed_out));
                 if is_old_news {
                     run.map.fill(0);
                     run.map[RAN_BYTE] = 1;

@@ -54,10 +54,7 @@ pub fn greet(
     if map_size <= old::MAX_MAP_BYTES {
         return greet_old(pipes, session);
     }
-    ensure!(
-        begin_new(pipes)?,
-        "the coverage map needs {map_size} bytes, and over 8 MiB takes AFL++ 4.20c or later"
-    );
+    ensure!(begin_new(pipes)?, "the coverage map needs {map_size} bytes, and over 8 MiB takes AFL++ 4.20c or later");
     finish_new(pipes, session)
 }
 
@@ -141,9 +138,7 @@ fn send_dictionary(pipes: &mut Pipes, encoded: &[u8]) -> Result<()> {
 }
 
 fn encode_dictionary(tokens: &[Vec<u8>]) -> Vec<u8> {
-    let fitting = tokens
-        .iter()
-        .filter(|token| (1..=MAX_TOKEN_BYTES).contains(&token.len()));
+    let fitting = tokens.iter().filter(|token| (1..=MAX_TOKEN_BYTES).contains(&token.len()));
     let mut encoded = Vec::new();
     for token in fitting.take(MAX_TOKENS) {
         encoded.push(token.len() as u8);

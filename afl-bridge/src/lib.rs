@@ -40,10 +40,7 @@ use pipes::Pipes;
 ///
 /// AFL++ discards our stderr, so an error is also stored in afl-fuzz's output folder and shown on
 /// the tool's own stderr. The tool then stops, and files nothing for the input in hand.
-pub fn serve(
-    open: impl FnOnce() -> Result<Box<dyn Target>>,
-    input_file: Option<&Path>,
-) -> Result<()> {
+pub fn serve(open: impl FnOnce() -> Result<Box<dyn Target>>, input_file: Option<&Path>) -> Result<()> {
     // The pipes outlive the report: the tool may kill us as soon as it notices the failure.
     let mut pipes = Pipes::inherited();
     let result = catch_unwind(AssertUnwindSafe(|| match &mut pipes {

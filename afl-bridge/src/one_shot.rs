@@ -14,10 +14,7 @@ use crate::keep::Keeper;
 use crate::session::{Session, Shared};
 use crate::{environment, system};
 
-pub fn serve(
-    open: impl FnOnce() -> Result<Box<dyn Target>>,
-    input_file: Option<&Path>,
-) -> Result<()> {
+pub fn serve(open: impl FnOnce() -> Result<Box<dyn Target>>, input_file: Option<&Path>) -> Result<()> {
     let parent = getppid();
     let shared = Shared::attach(input_file)?;
     let mut session = Session::new(open()?, shared);

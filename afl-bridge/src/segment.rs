@@ -33,11 +33,7 @@ impl Segment {
         if name.starts_with('/') {
             let file = File::from(shm_open(name, OFlag::O_RDWR, Mode::empty())?);
             let mapping = MmapRaw::map_raw(&file)?;
-            Ok(Self {
-                start: mapping.as_mut_ptr(),
-                len: mapping.len(),
-                posix: Some(mapping),
-            })
+            Ok(Self { start: mapping.as_mut_ptr(), len: mapping.len(), posix: Some(mapping) })
         } else {
             Ok(Self::attach_system_v(name.parse()?)?)
         }
@@ -57,11 +53,7 @@ impl Segment {
         if start as isize == -1 {
             return Err(io::Error::last_os_error());
         }
-        Ok(Self {
-            start: start.cast(),
-            len,
-            posix: None,
-        })
+        Ok(Self { start: start.cast(), len, posix: None })
     }
 
     pub fn len(&self) -> usize {

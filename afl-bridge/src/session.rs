@@ -45,13 +45,7 @@ pub struct Run<'a> {
 
 impl Session {
     pub fn new(target: Box<dyn Target>, shared: Shared) -> Self {
-        Self {
-            map_size: target.map_size(),
-            target,
-            shared,
-            private_map: Vec::new(),
-            prepared: false,
-        }
+        Self { map_size: target.map_size(), target, shared, private_map: Vec::new(), prepared: false }
     }
 
     pub fn target(&self) -> &dyn Target {
@@ -112,11 +106,7 @@ impl Session {
             Some(mut log) => self.target.run_comparing(input, map, &mut log)?,
             None => self.target.run(input, map)?,
         };
-        Ok(Run {
-            input,
-            map,
-            outcome,
-        })
+        Ok(Run { input, map, outcome })
     }
 }
 

@@ -9,8 +9,7 @@ pub fn take_inherited(fd: RawFd) -> Option<File> {
     // SAFETY: these calls touch only the descriptor's flags, and fail if it is closed. Whatever
     // Rust opens is close-on-exec, so a descriptor without that flag has no owner yet.
     unsafe {
-        let unowned = libc::fcntl(fd, libc::F_GETFD) == 0
-            && libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) == 0;
+        let unowned = libc::fcntl(fd, libc::F_GETFD) == 0 && libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) == 0;
         unowned.then(|| File::from_raw_fd(fd))
     }
 }

@@ -1,3 +1,4 @@
+use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -52,15 +53,12 @@ impl Afl {
     pub(crate) fn tool_on(self, tool: &str, core: usize, limit: Duration) -> Command {
         let mut command = command("timeout");
         command
-            .args([
-                "--foreground",
-                "--kill-after=5",
-                &limit.as_secs().to_string(),
-            ])
+            .args(["--foreground", "--kill-after=5", &limit.as_secs().to_string()])
             .args(["taskset", "--cpu-list", &core.to_string()])
             .arg(self.path(tool))
             .envs(Self::ENVIRONMENT)
-            .env("AFL_PATH", self.home());
+            // For afl-cmin, which looks for afl-showmap.
+            .env("PATH", format!("{}:{}", self.home().display(), env::var("PATH").unwrap()));
         command
     }
 }

@@ -23,10 +23,7 @@ pub fn wasm_clang(kind: WasmKind) -> Command {
     let mut clang = command(&program);
     // clang runs wasm-opt if it finds one, and clang 19's --no-wasm-opt skips the linker as well.
     clang.env("PATH", program.parent().unwrap());
-    clang.arg(format!(
-        "-fuse-ld={}",
-        paths::program("wasm-ld-19").display()
-    ));
+    clang.arg(format!("-fuse-ld={}", paths::program("wasm-ld-19").display()));
     clang.args(["--target=wasm32-wasi", "-O2"]);
     if let WasmKind::LibFuzzer | WasmKind::Reactor = kind {
         clang.args(["-mexec-model=reactor", "-Wl,--export=malloc"]);
@@ -38,21 +35,9 @@ pub fn wasm_clang(kind: WasmKind) -> Command {
 }
 
 /// Compiles `source` to `NAME.wasm` in `folder`.
-pub fn compile_c(
-    folder: &Scratch,
-    name: &str,
-    source: &str,
-    kind: WasmKind,
-    flags: &[&str],
-) -> PathBuf {
+pub fn compile_c(folder: &Scratch, name: &str, source: &str, kind: WasmKind, flags: &[&str]) -> PathBuf {
     let source = folder.write(&format!("{name}.c"), source);
     let module = source.with_extension("wasm");
-    succeed(
-        wasm_clang(kind)
-            .args(flags)
-            .arg(&source)
-            .arg("-o")
-            .arg(&module),
-    );
+    succeed(wasm_clang(kind).args(flags).arg(&source).arg("-o").arg(&module));
     module
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
-use crate::process::PATIENCE;
+use crate::process::{PATIENCE, terminate};
 use crate::{Afl, Scratch, current_core, files_in};
 
 /// Starts with `-s 1`, and no input: give it at least one, and a budget.
@@ -88,10 +88,7 @@ impl Fuzz {
 
     pub fn start(self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Campaign {
         // Appending keeps what the shim writes there, through a descriptor of its own.
-        let log = File::options()
-            .create(true)
-            .append(true)
-            .open(self.folder.join("log"));
+        let log = File::options().create(true).append(true).open(self.folder.join("log"));
         let log = log.unwrap();
         let child = (self.afl.tool_on("afl-fuzz", self.core, self.limit))
             .current_dir(&self.folder)
@@ -104,10 +101,7 @@ impl Fuzz {
             .stdout(log.try_clone().unwrap())
             .stderr(log)
             .spawn();
-        Campaign {
-            child: child.unwrap(),
-            folder: self.folder,
-        }
+        Campaign { child: child.unwrap(), folder: self.folder }
     }
 }
 
@@ -177,9 +171,7 @@ impl Drop for Campaign {
     fn drop(&mut self) {
         if self.is_running() {
             // `timeout` passes SIGTERM on, and afl-fuzz then frees its shared memory.
-            let kill = format!("kill {}", self.child.id());
-            let _ = crate::command("sh").args(["-c", &kill]).status();
-            self.wait();
+            terminate(&mut self.child);
         }
     }
 }

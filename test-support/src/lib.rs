@@ -9,6 +9,7 @@ mod fuzz;
 pub mod paths;
 mod process;
 mod scratch;
+mod server;
 
 pub use afl::Afl;
 pub use clang::{CLANG, WasmKind, compile_c, wasm_clang};
@@ -16,3 +17,4 @@ pub use fuzz::{Campaign, Fuzz};
 pub use paths::{module, repository};
 pub use process::{command, current_core, succeed, wait_until};
 pub use scratch::{Scratch, files_in};
+pub use server::ServerProcess;

@@ -1,5 +1,5 @@
 use std::ffi::OsStr;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -21,14 +21,15 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 pub fn succeed(command: &mut Command) -> String {
     let output = command.output();
     let output = output.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
-    let [stdout, stderr] =
-        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    assert!(
-        output.status.success(),
-        "{command:?}: {}\n{stdout}{stderr}",
-        output.status
-    );
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
     stdout.into_owned()
+}
+
+/// Sends SIGTERM, and waits.
+pub fn terminate(child: &mut Child) -> ExitStatus {
+    succeed(command("sh").args(["-c", &format!("kill {}", child.id())]));
+    child.wait().unwrap()
 }
 
 pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {

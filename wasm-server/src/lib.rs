@@ -13,6 +13,7 @@ pub mod instrument;
 pub mod module;
 mod near_names;
 mod options;
+pub mod serve;
 mod session;
 pub mod settings;
 mod state;

@@ -17,20 +17,10 @@ pub fn accept(shell: &Shell, filters: &[String]) -> Result<()> {
 fn cargo_test(shell: &Shell, selection: &[&str], filters: &[String]) -> Result<()> {
     tools::get_for_tests(shell)?;
     cargo(shell)
-        .args([
-            "test",
-            "--release",
-            "--workspace",
-            "--locked",
-            "--no-fail-fast",
-            "--",
-        ])
+        .args(["test", "--release", "--workspace", "--locked", "--no-fail-fast", "--"])
         .args(selection)
         .args(filters)
-        .env(
-            "XDG_CACHE_HOME",
-            test_support::repository("target/test-cache"),
-        )
+        .env("XDG_CACHE_HOME", test_support::repository("target/test-cache"))
         .run()?;
     Ok(())
 }

@@ -60,12 +60,7 @@ impl Counts {
             let saver = thread::Builder::new().name("counts-saver".into());
             saver.spawn(move || keep_saving(&shared))?;
         }
-        file.counts.push(Row {
-            kind,
-            message: message.to_owned(),
-            count: count.clone(),
-            sample,
-        });
+        file.counts.push(Row { kind, message: message.to_owned(), count: count.clone(), sample });
         file.save_if_changed()?;
         Ok(count)
     }

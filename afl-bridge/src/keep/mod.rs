@@ -63,9 +63,7 @@ impl Keeper {
                 save_if_absent(&self.crash_folder, &name, run.input)
             }
             Outcome::Goal if !self.goals_are_full => self.note_goal(run),
-            Outcome::Rejected(rejection) if rejection.kind.is_doubtful() => {
-                self.rejections.note(rejection, run.input)
-            }
+            Outcome::Rejected(rejection) if rejection.kind.is_doubtful() => self.rejections.note(rejection, run.input),
             _ => Ok(()),
         }
     }
@@ -87,9 +85,7 @@ impl Keeper {
 
 /// FNV-1a. File names depend on it, so it must be the same in every release.
 pub fn fingerprint(bytes: impl IntoIterator<Item = u8>) -> u64 {
-    bytes.into_iter().fold(0xCBF2_9CE4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01B3)
-    })
+    bytes.into_iter().fold(0xCBF2_9CE4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01B3))
 }
 
 fn save_if_absent(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {

@@ -29,11 +29,7 @@ struct Group {
 
 impl Rejections {
     pub fn new(folder: PathBuf) -> Self {
-        Self {
-            folder,
-            groups: BTreeMap::new(),
-            counts: None,
-        }
+        Self { folder, groups: BTreeMap::new(), counts: None }
     }
 
     pub fn start_counting(&mut self) {
@@ -56,19 +52,13 @@ impl Rejections {
         if group.sampled_inputs.len() < SAMPLES_PER_MESSAGE {
             let this_input = fingerprint(input.iter().copied());
             if !group.sampled_inputs.contains(&this_input) {
-                save_if_absent(
-                    &self.folder,
-                    &sample_name(group.sampled_inputs.len()),
-                    input,
-                )?;
+                save_if_absent(&self.folder, &sample_name(group.sampled_inputs.len()), input)?;
                 group.sampled_inputs.push(this_input);
             }
         }
         match (&group.counter, &mut self.counts) {
             (Some(counter), _) => counter.add_one(),
-            (None, Some(counts)) => {
-                group.counter = Some(counts.begin(kind, message, sample_name(0))?)
-            }
+            (None, Some(counts)) => group.counter = Some(counts.begin(kind, message, sample_name(0))?),
             (None, None) => {}
         }
         Ok(())

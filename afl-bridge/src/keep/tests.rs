@@ -10,25 +10,12 @@ fn keeper(out: &Path) -> Keeper {
 }
 
 fn note(keeper: &mut Keeper, outcome: Outcome, input: &[u8], map: &mut [u8]) {
-    keeper
-        .note(&Run {
-            input,
-            map,
-            outcome,
-        })
-        .unwrap();
+    keeper.note(&Run { input, map, outcome }).unwrap();
 }
 
 fn files(folder: PathBuf) -> BTreeMap<String, Vec<u8>> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    entries
-        .map(|entry| {
-            (
-                entry.file_name().into_string().unwrap(),
-                fs::read(entry.path()).unwrap(),
-            )
-        })
-        .collect()
+    entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect()
 }
 
 fn rejected(kind: RejectionKind, message: &str) -> Outcome {
@@ -47,28 +34,15 @@ fn rejections(out: &Path) -> (Value, BTreeMap<String, Vec<u8>>) {
 fn the_first_input_of_each_crash_site_outlives_a_restart() {
     let out = tempfile::tempdir().unwrap();
     for (site, input) in [(0xAB, b"first"), (0xAB, b"later"), (0xCD, b"other")] {
-        let crash = Crash {
-            kind: CrashKind::Integer,
-            message: String::new(),
-            site,
-            stack: Vec::new(),
-            stubs: Vec::new(),
-        };
-        note(
-            &mut keeper(out.path()),
-            Outcome::Crash(crash.into()),
-            input,
-            &mut [],
-        );
+        let crash =
+            Crash { kind: CrashKind::Integer, message: String::new(), site, stack: Vec::new(), stubs: Vec::new() };
+        note(&mut keeper(out.path()), Outcome::Crash(crash.into()), input, &mut []);
     }
     let expected = [
         ("integer-00000000000000ab".to_owned(), b"first".to_vec()),
         ("integer-00000000000000cd".to_owned(), b"other".to_vec()),
     ];
-    assert_eq!(
-        files(out.path().join("default/shim/crashes")),
-        expected.into()
-    );
+    assert_eq!(files(out.path().join("default/shim/crashes")), expected.into());
 }
 
 #[test]
@@ -90,18 +64,8 @@ fn doubtful_rejections_are_counted_and_sampled() {
     let out = tempfile::tempdir().unwrap();
     let mut keeper = keeper(out.path());
     for input in [b"a", b"a", b"b", b"c", b"d"] {
-        note(
-            &mut keeper,
-            rejected(RejectionKind::UnknownImport, "a"),
-            input,
-            &mut [],
-        );
-        note(
-            &mut keeper,
-            rejected(RejectionKind::Require, "sure"),
-            input,
-            &mut [],
-        );
+        note(&mut keeper, rejected(RejectionKind::UnknownImport, "a"), input, &mut []);
+        note(&mut keeper, rejected(RejectionKind::Require, "sure"), input, &mut []);
     }
     drop(keeper);
 
@@ -110,10 +74,7 @@ fn doubtful_rejections_are_counted_and_sampled() {
     let row = json!({"kind": "unknown-import", "message": "a", "count": 5, "sample": sample});
     assert_eq!(counts, json!({"version": 1, "counts": [row]}));
     assert_eq!(samples[sample], b"a");
-    assert_eq!(
-        samples.into_values().collect::<Vec<_>>(),
-        [b"a", b"b", b"c"]
-    );
+    assert_eq!(samples.into_values().collect::<Vec<_>>(), [b"a", b"b", b"c"]);
 }
 
 #[test]

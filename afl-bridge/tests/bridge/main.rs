@@ -9,35 +9,24 @@ use test_support::{Afl, Campaign, Fuzz, files_in, wait_until};
 fn toy() -> PathBuf {
     let tests = env::current_exe().unwrap().with_file_name("");
     let toy = tests.with_file_name("examples/toy");
-    assert!(
-        toy.exists(),
-        "build it first: cargo build --release --examples"
-    );
+    assert!(toy.exists(), "build it first: cargo build --release --examples");
     toy
 }
 
 /// The toy takes the first byte modulo 8 for its class, and this seed is of class 0.
 fn fuzz(afl: Afl) -> Fuzz {
-    Fuzz::new(afl)
-        .input("0123456789abcdefghijklmnopqrstuv")
-        .option("-t", "1000")
+    Fuzz::new(afl).input("0123456789abcdefghijklmnopqrstuv").option("-t", "1000")
 }
 
 fn classes(inputs: Vec<PathBuf>) -> Vec<u8> {
-    inputs
-        .iter()
-        .map(|input| fs::read(input).unwrap()[0] % 8)
-        .collect()
+    inputs.iter().map(|input| fs::read(input).unwrap()[0] % 8).collect()
 }
 
 fn counted_rejections(campaign: &Campaign) -> u64 {
     let files = files_in(campaign.path("shim/rejected"));
     let counts = files.iter().filter(|file| file.extension().is_some());
-    let counts =
-        counts.map(|file| serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap());
-    counts
-        .map(|json| json["counts"][0]["count"].as_u64().unwrap())
-        .sum()
+    let counts = counts.map(|file| serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap());
+    counts.map(|json| json["counts"][0]["count"].as_u64().unwrap()).sum()
 }
 
 #[test]
@@ -47,10 +36,7 @@ fn crashes_goals_and_doubtful_rejections_are_kept() {
         assert_eq!(campaign.stat("stability"), 100.0);
         assert_eq!(classes(campaign.crashes()), [1]);
         assert!(campaign.crashes()[0].to_string_lossy().contains("sig:08"));
-        assert_eq!(
-            classes(vec![campaign.path("shim/crashes/integer-000000000000002a")]),
-            [1]
-        );
+        assert_eq!(classes(vec![campaign.path("shim/crashes/integer-000000000000002a")]), [1]);
         assert_eq!(classes(files_in(campaign.out().join("goals"))), [2]);
     }
 }
@@ -58,9 +44,7 @@ fn crashes_goals_and_doubtful_rejections_are_kept() {
 #[test]
 fn counts_are_saved_while_fuzzing_goes_on() {
     let campaign = fuzz(Afl::Latest).start(toy(), &["outcomes"]);
-    wait_until("100 rejections are counted", || {
-        counted_rejections(&campaign) > 100
-    });
+    wait_until("100 rejections are counted", || counted_rejections(&campaign) > 100);
 }
 
 #[test]
@@ -92,10 +76,7 @@ fn a_hang_that_the_target_reports_is_filed_and_then_no_longer_waited_for() {
 #[test]
 fn the_dictionary_reaches_afl() {
     for afl in Afl::BOTH {
-        let campaign = fuzz(afl)
-            .execs(200_000)
-            .until_crash()
-            .run(toy(), &["token"]);
+        let campaign = fuzz(afl).execs(200_000).until_crash().run(toy(), &["token"]);
         assert_eq!(campaign.crashes().len(), 1, "{afl:?}");
     }
 }
@@ -103,10 +84,7 @@ fn the_dictionary_reaches_afl() {
 #[test]
 fn a_declined_dictionary_does_no_harm() {
     for afl in Afl::BOTH {
-        let campaign = fuzz(afl)
-            .env("AFL_NO_AUTODICT", "1")
-            .execs(3000)
-            .run(toy(), &["token"]);
+        let campaign = fuzz(afl).env("AFL_NO_AUTODICT", "1").execs(3000).run(toy(), &["token"]);
         assert_eq!((campaign.queue().len(), campaign.crashes().len()), (8, 0));
     }
 }
@@ -134,20 +112,14 @@ fn preparing_counts_against_neither_the_handshake_nor_the_first_seed() {
 fn a_map_larger_than_afls_first_segment_works() {
     for afl in Afl::BOTH {
         let fuzz = fuzz(afl).env("AFL_MAP_SIZE", "65536").execs(1000);
-        assert_eq!(
-            fuzz.run(toy(), &["large-map"]).stat("total_edges"),
-            f64::from(1 << 20)
-        );
+        assert_eq!(fuzz.run(toy(), &["large-map"]).stat("total_edges"), f64::from(1 << 20));
     }
 }
 
 #[test]
 fn every_input_can_have_its_own_process() {
     for afl in Afl::BOTH {
-        let fuzz = fuzz(afl)
-            .env("AFL_NO_FORKSRV", "1")
-            .execs(5000)
-            .until_crash();
+        let fuzz = fuzz(afl).env("AFL_NO_FORKSRV", "1").execs(5000).until_crash();
         let campaign = fuzz.run(toy(), &["outcomes", "@@"]);
         assert_eq!(classes(campaign.crashes()), [1]);
         assert!(campaign.crashes()[0].to_string_lossy().contains("sig:08"));
@@ -168,10 +140,7 @@ fn an_error_is_shown_and_stored_and_is_no_finding() {
             assert_eq!(campaign.wait().code(), Some(1), "{}", campaign.log());
             let line = format!("afl-shim: error: {message}\n");
             assert!(campaign.log().contains(&line), "{}", campaign.log());
-            assert_eq!(
-                fs::read_to_string(campaign.path("shim/errors.txt")).unwrap(),
-                line
-            );
+            assert_eq!(fs::read_to_string(campaign.path("shim/errors.txt")).unwrap(), line);
             assert!(campaign.crashes().is_empty() && campaign.hangs().is_empty());
         }
     }
@@ -185,11 +154,7 @@ fn the_shim_ends_with_afl_fuzz() {
         let process = Path::new("/proc").join(campaign.target_pid().unwrap().to_string());
         drop(campaign);
         // A zombie has no command line.
-        let has_ended = || {
-            fs::read(process.join("cmdline"))
-                .unwrap_or_default()
-                .is_empty()
-        };
+        let has_ended = || fs::read(process.join("cmdline")).unwrap_or_default().is_empty();
         wait_until("the shim has ended", has_ended);
     }
 }

@@ -1,5 +1,6 @@
 //! The kinds of target, and the one place that picks among them.
 
+mod server;
 mod wasm;
 
 use std::ffi::OsString;
@@ -20,10 +21,15 @@ pub struct Choice {
     pub wasm: TargetArgs,
     #[command(flatten)]
     board: pi::BoardArgs,
+    #[command(flatten)]
+    server: server::ServerArgs,
 }
 
 impl Choice {
     pub fn pick(&self, variables: &Variables) -> Result<Box<dyn Backend>> {
+        if let Some(served) = self.server.connect(&self.wasm, variables)? {
+            return Ok(Box::new(served));
+        }
         if let Some(board) = pi::pick(&self.wasm, &self.board, variables)? {
             return Ok(board);
         }

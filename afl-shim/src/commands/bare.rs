@@ -25,7 +25,7 @@ pub struct Args {
 
 impl Args {
     pub fn has_target(&self, variables: &Variables) -> bool {
-        self.choice.wasm.target_word(variables).is_some()
+        self.choice.wasm.target_word(variables).is_some() || variables.get(&["SHIM_SERVER"]).is_some()
     }
 }
 

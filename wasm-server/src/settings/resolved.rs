@@ -119,6 +119,7 @@ impl Settings {
             ("SHIM_SEED_CSV", &given.seed_csv),
             ("SHIM_ALLOCATOR", &given.allocator),
             ("SHIM_STEPS", &steps),
+            ("SHIM_SERVER", &None),
         ] {
             variables.push((key.to_owned(), value.clone().unwrap_or_default().into()));
         }

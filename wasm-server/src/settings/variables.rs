@@ -33,6 +33,9 @@ pub const KEYS: &[&str] = &[
     "SHIM_UNTIL_FINDING",
     "SHIM_ROLE",
     "SHIM_INSTANCE",
+    "SHIM_SERVER",
+    "SHIM_MAX_CLIENTS",
+    "SHIM_IDLE_TIMEOUT",
     "SHIM_LOG_LEVEL",
     "SHIM_OBSERVER",
     "SHIM_FEEDBACK",
@@ -54,6 +57,8 @@ pub const KEYS: &[&str] = &[
     "WASI_FILTER",
     "MASTER_AFL_NODE",
     "WAFL_INSTANCE_ID",
+    "SWAM_SOCKET_HOST",
+    "SWAM_SOCKET_PORT",
 ];
 
 /// A variable's value, and where it was set.

@@ -50,14 +50,7 @@ pub const LIBRARIES: &[Library] = &[
             sha256: "fee3f59f4321dab0c78d828942e7aa09d0bd8ad6e78a501977e6bf3d02938045",
         },
         folder: "src/zlib",
-        sources: &[
-            "adler32.c",
-            "crc32.c",
-            "inffast.c",
-            "inflate.c",
-            "inftrees.c",
-            "zutil.c",
-        ],
+        sources: &["adler32.c", "crc32.c", "inffast.c", "inflate.c", "inftrees.c", "zutil.c"],
         flags: &[],
     },
     Library {
@@ -69,13 +62,7 @@ pub const LIBRARIES: &[Library] = &[
         },
         folder: "expat/lib",
         sources: &["xmlparse.c", "xmlrole.c", "xmltok.c"],
-        flags: &[
-            "-DHAVE_MEMMOVE",
-            "-DXML_DTD",
-            "-DXML_NS",
-            "-DXML_CONTEXT_BYTES=1024",
-            "-DBYTEORDER=1234",
-        ],
+        flags: &["-DHAVE_MEMMOVE", "-DXML_DTD", "-DXML_NS", "-DXML_CONTEXT_BYTES=1024", "-DBYTEORDER=1234"],
     },
 ];
 
@@ -92,18 +79,13 @@ impl Library {
     /// A program with AFL++'s own instrumentation, in persistent mode with shared-memory input.
     pub fn build_native(&self, shell: &Shell) -> Result<PathBuf> {
         let mut compiler = command(Afl::Debian.path("afl-clang-fast"));
-        compiler
-            .arg("-O2")
-            .arg(repository("bench/persistent_main.c"));
+        compiler.arg("-O2").arg(repository("bench/persistent_main.c"));
         self.build(shell, compiler, "native")
     }
 
     fn build(&self, shell: &Shell, mut compiler: Command, extension: &str) -> Result<PathBuf> {
         let folder = self.package.unpack(shell)?.join(self.folder);
-        let output = shell
-            .create_dir("target/bench")?
-            .join(self.name)
-            .with_extension(extension);
+        let output = shell.create_dir("target/bench")?.join(self.name).with_extension(extension);
         compiler
             .args(self.flags)
             .arg("-I")

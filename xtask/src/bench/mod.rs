@@ -3,6 +3,7 @@
 mod instances;
 mod libraries;
 mod race;
+mod server;
 
 use std::path::PathBuf;
 
@@ -24,6 +25,11 @@ const BENCHMARKS: &[Benchmark] = &[
         run: race::against_native,
     },
     Benchmark { name: "instances", about: "two instances on two cores, against one", run: instances::two_against_one },
+    Benchmark {
+        name: "server",
+        about: "Fuzzing through wasm-server, against fuzzing in process",
+        run: server::against_in_process,
+    },
 ];
 
 pub struct Settings {

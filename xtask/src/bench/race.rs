@@ -39,15 +39,10 @@ const NATIVE: Contender = Contender {
     run: |heat| Ok(Score::of(&heat.afl_fuzz()?.run(&heat.native, &[]))),
 };
 
-pub const WASMTIME: Contender = Contender {
-    name: "afl-shim on Wasmtime",
-    run: |heat| heat.afl_shim(&[heat.wasm]),
-};
+pub const WASMTIME: Contender = Contender { name: "afl-shim on Wasmtime", run: |heat| heat.afl_shim(&[heat.wasm]) };
 
-const WASMI: Contender = Contender {
-    name: "afl-shim on wasmi",
-    run: |heat| heat.afl_shim(&[heat.wasm, "--engine", "wasmi"]),
-};
+const WASMI: Contender =
+    Contender { name: "afl-shim on wasmi", run: |heat| heat.afl_shim(&[heat.wasm, "--engine", "wasmi"]) };
 
 pub fn against_native(shell: &Shell, settings: &Settings) -> Result<()> {
     race(shell, settings, &[NATIVE, WASMTIME, WASMI])?;
@@ -57,10 +52,7 @@ pub fn against_native(shell: &Shell, settings: &Settings) -> Result<()> {
 
 /// Prints each contender's median rate, and its ratio to the first contender's.
 pub fn race(shell: &Shell, settings: &Settings, contenders: &[Contender]) -> Result<()> {
-    let libraries: Vec<_> = LIBRARIES
-        .iter()
-        .filter(|library| settings.includes(library.name))
-        .collect();
+    let libraries: Vec<_> = LIBRARIES.iter().filter(|library| settings.includes(library.name)).collect();
     ensure!(!libraries.is_empty(), "--only names no library");
     apt::install(shell, &[tools::C_FOR_WASM, &[tools::DEBIAN_AFL]].concat())?;
     tools::afl::get(shell)?;
@@ -68,10 +60,7 @@ pub fn race(shell: &Shell, settings: &Settings, contenders: &[Contender]) -> Res
     let core = current_core();
 
     let mut heading = vec!["Thousands of inputs per second".to_owned()];
-    let mut rows: Vec<_> = contenders
-        .iter()
-        .map(|contender| vec![contender.name.to_owned()])
-        .collect();
+    let mut rows: Vec<_> = contenders.iter().map(|contender| vec![contender.name.to_owned()]).collect();
     for library in libraries {
         let wasm = library.build_wasm(shell)?;
         let mut heat = Heat {
@@ -100,10 +89,7 @@ pub fn race(shell: &Shell, settings: &Settings, contenders: &[Contender]) -> Res
         }
     }
     print_table(&heading, &rows);
-    println!(
-        "\nMedians of {} runs of {} s.",
-        settings.runs, settings.seconds
-    );
+    println!("\nMedians of {} runs of {} s.", settings.runs, settings.seconds);
     Ok(())
 }
 
@@ -122,23 +108,15 @@ impl Heat<'_> {
     }
 
     pub fn afl_shim(&self, arguments: &[&str]) -> Result<Score> {
-        let campaign = self
-            .afl_fuzz()?
-            .run(self.binaries.join("afl-shim"), arguments);
+        let campaign = self.afl_fuzz()?.run(self.binaries.join("afl-shim"), arguments);
         let stability = campaign.stat("stability");
-        ensure!(
-            stability == 100.0,
-            "stability was {stability}% on {}",
-            self.library.name
-        );
+        ensure!(stability == 100.0, "stability was {stability}% on {}", self.library.name);
         Ok(Score::of(&campaign))
     }
 }
 
 impl Score {
     pub fn of(campaign: &Campaign) -> Self {
-        Self {
-            inputs_per_second: campaign.stat("execs_per_sec"),
-        }
+        Self { inputs_per_second: campaign.stat("execs_per_sec") }
     }
 }

@@ -17,24 +17,13 @@ const SOURCE: Crate = Crate {
     sha256: "627af952d3c9d69b19744d85d7f39ad1d2c00bdf5cd6a9128e35ccdc657fee86",
 };
 
-const SHARED: &[&str] = &[
-    "afl-common",
-    "afl-forkserver",
-    "afl-performance",
-    "afl-sharedmem",
-];
+const SHARED: &[&str] = &["afl-common", "afl-forkserver", "afl-performance", "afl-sharedmem"];
 
 /// Each program, and the starts of the names of its other source files.
 const PROGRAMS: &[(&str, &[&str])] = &[
     ("afl-fuzz", &["afl-fuzz"]),
-    (
-        "afl-showmap",
-        &["afl-showmap", "afl-fuzz-mutators", "afl-fuzz-python"],
-    ),
-    (
-        "afl-tmin",
-        &["afl-tmin", "afl-fuzz-mutators", "afl-fuzz-python"],
-    ),
+    ("afl-showmap", &["afl-showmap", "afl-fuzz-mutators", "afl-fuzz-python"]),
+    ("afl-tmin", &["afl-tmin", "afl-fuzz-mutators", "afl-fuzz-python"]),
     ("afl-analyze", &["afl-analyze"]),
 ];
 
@@ -54,17 +43,10 @@ fn build(shell: &Shell, folder: &Path) -> Result<()> {
     for_each_at_once(PROGRAMS, |shell, (program, own)| {
         let belongs = |file: &&PathBuf| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
-            name.ends_with(".c")
-                && own
-                    .iter()
-                    .chain(SHARED)
-                    .any(|start| name.starts_with(start))
+            name.ends_with(".c") && own.iter().chain(SHARED).any(|start| name.starts_with(start))
         };
         let compile = compiler(shell, &source).args(files.iter().filter(belongs));
-        Ok(compile
-            .args(["-ldl", "-lrt", "-lm", "-o"])
-            .arg(folder.join(program))
-            .run()?)
+        Ok(compile.args(["-ldl", "-lrt", "-lm", "-o"]).arg(folder.join(program)).run()?)
     })?;
     for (script, name) in SCRIPTS {
         shell.copy_file(source.join(script), folder.join(name))?;
