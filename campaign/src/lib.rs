@@ -16,6 +16,7 @@ mod process;
 mod recheck;
 mod rejections;
 mod replay;
+pub mod screening;
 pub mod seeds;
 mod status;
 mod supervise;

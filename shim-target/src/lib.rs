@@ -8,7 +8,7 @@ mod text;
 
 pub use outcome::{Crash, CrashKind, Frame, Outcome, Rejection, RejectionKind};
 pub use target::{
-    Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES,
-    RAN_BYTE, Relation, Scalar, Target,
+    Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES, RAN_BYTE, Relation, Scalar,
+    Target,
 };
 pub use text::printable;

@@ -37,6 +37,15 @@ impl Outcome {
         }
     }
 
+    /// Whether nothing but its coverage can make such a run of interest.
+    pub fn is_ordinary(&self) -> bool {
+        match self {
+            Self::Ok => true,
+            Self::Rejected(rejection) => !rejection.kind.is_doubtful(),
+            Self::Crash(_) | Self::Hang | Self::Goal => false,
+        }
+    }
+
     pub fn is_finding(&self) -> bool {
         matches!(self, Self::Crash(_) | Self::Hang)
     }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -39,18 +40,28 @@ pub trait Target {
     /// Runs one input. `map` holds [`Target::map_size`] zeros on entry, and the coverage on return.
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
 
+    /// As [`Target::run`], but where the outcome [is ordinary](Outcome::is_ordinary) and no byte of
+    /// the map passes its ceiling, gives `None` and leaves the map empty. That is most runs, and a
+    /// target may have a quicker way to know it.
+    fn run_screened(&mut self, input: &[u8], ceilings: &[u32], map: &mut [u8]) -> Result<Option<Outcome>> {
+        let outcome = self.run(input, map)?;
+        if outcome.is_ordinary() && map.iter().zip(ceilings).all(|(&count, &ceiling)| u32::from(count) <= ceiling) {
+            map.fill(0);
+            return Ok(None);
+        }
+        Ok(Some(outcome))
+    }
+
+    /// Changes the time after which a run is a hang, if the target can.
+    fn set_timeout(&mut self, _timeout: Duration) {}
+
     /// As [`Target::prepare`], for a target that will be asked to [`Target::run_comparing`].
     fn prepare_comparing(&mut self) -> Result<()> {
         self.prepare()
     }
 
     /// As [`Target::run`], and reports the comparisons that the run made.
-    fn run_comparing(
-        &mut self,
-        input: &[u8],
-        map: &mut [u8],
-        _sink: &mut dyn ComparisonSink,
-    ) -> Result<Outcome> {
+    fn run_comparing(&mut self, input: &[u8], map: &mut [u8], _sink: &mut dyn ComparisonSink) -> Result<Outcome> {
         self.run(input, map)
     }
 
@@ -115,13 +126,7 @@ pub trait ComparisonSink {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison<'a> {
     /// The operands' bits, zero-extended from `bytes` (1, 2, 4 or 8).
-    Numbers {
-        left: u64,
-        right: u64,
-        bytes: u8,
-        relation: Relation,
-        float: bool,
-    },
+    Numbers { left: u64, right: u64, bytes: u8, relation: Relation, float: bool },
     /// The starts of two byte strings, at most 32 bytes of each.
     Bytes { left: &'a [u8], right: &'a [u8] },
 }

@@ -32,10 +32,9 @@ impl Session {
     pub fn start(build: Arc<Build>, program: &Program, options: &Options, clock: &Clock) -> Result<Self> {
         let mut guest = build.instantiate(clock.handle()).context("cannot instantiate the module")?;
         let mut interpreter = Interpreter::new(program);
-        let limit = Duration::from_millis(options.timeout_ms);
-        let setup_limit = SETUP_LIMIT.max(limit.saturating_mul(10));
+        let setup_limit = SETUP_LIMIT.max(Duration::from_millis(options.timeout_ms).saturating_mul(10));
         clock.watch(&mut *guest);
-        clock.set_limit(setup_limit);
+        let limit = clock.set_limit(setup_limit);
         let ending = clock.time(&mut *guest, |guest| interpreter.set_up(program, guest));
         clock.set_limit(limit);
         if let Err((step, ending)) = ending {
@@ -73,39 +72,36 @@ impl Session {
         Ok(true)
     }
 
-    /// Runs an input in whatever state the instance is in.
-    pub fn run(
-        &mut self,
-        program: &Program,
-        options: &Options,
-        clock: &Clock,
-        input: &[u8],
-        map: &mut [u8],
-    ) -> Result<Outcome> {
+    /// Runs an input in whatever state the instance is in. Follow it with [`Session::publish`] or
+    /// [`Session::passes`], which clear the counters.
+    pub fn feed(&mut self, program: &Program, options: &Options, clock: &Clock, input: &[u8]) -> Result<Outcome> {
         self.is_used = true;
         let guest = &mut *self.guest;
         guest.host().imports.begin_run(input);
-        let ending = clock.time(guest, |guest| self.interpreter.feed(program, guest, input));
+        let outcome = match clock.time(guest, |guest| self.interpreter.feed(program, guest, input)) {
+            Ok(()) => Outcome::Ok,
+            Err((action, ending)) => judge(guest, program, options, &action.text, ending)?,
+        };
+        Ok(if self.interpreter.reached_goal && !outcome.is_finding() { Outcome::Goal } else { outcome })
+    }
 
-        let host = guest.host();
+    pub fn publish(&mut self, outcome: &Outcome, map: &mut [u8]) {
+        let host = self.guest.host();
         host.imports.wasi.output.bytes().clone_into(&mut self.output);
         let (counters, layout) = host.scratch.counters();
         coverage::publish(counters, &layout.edges, map);
         map[RAN_BYTE] = 1;
         self.interpreter.feedback.iter().for_each(|&byte| map[byte] = 1);
+        if let Outcome::Crash(crash) = outcome {
+            map[coverage::crash_byte(crash.site)] = 1;
+        }
+    }
 
-        let outcome = match ending {
-            Ok(()) => Outcome::Ok,
-            Err((action, ending)) => judge(guest, program, options, &action.text, ending)?,
-        };
-        Ok(match outcome {
-            Outcome::Crash(ref crash) => {
-                map[coverage::crash_byte(crash.site)] = 1;
-                outcome
-            }
-            Outcome::Ok | Outcome::Rejected(_) if self.interpreter.reached_goal => Outcome::Goal,
-            _ => outcome,
-        })
+    /// Throws the coverage away, and says whether a byte of its map would have passed its ceiling.
+    pub fn passes(&mut self, ceilings: &[u32]) -> bool {
+        let (counters, layout) = self.guest.host().scratch.counters();
+        coverage::clear_and_compare(counters, &layout.edges, ceilings)
+            || self.interpreter.feedback.iter().chain([&RAN_BYTE]).any(|&byte| ceilings[byte] == 0)
     }
 
     /// Reports the comparisons of the latest run, in a build that logs them.

@@ -1,6 +1,7 @@
 //! A module and its harness as a [`Target`].
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use shim_target::{ComparisonSink, InputShape, Interrupter, MAX_INPUT_BYTES, Outcome, Target};
@@ -80,7 +81,8 @@ impl WasmTarget {
     }
 
     fn sharing(loaded: Arc<Loaded>) -> Result<Self> {
-        Ok(Self { loaded, clock: Clock::start()?, sessions: [None, None], current: PLAIN })
+        let clock = Clock::start(Duration::from_millis(loaded.options.timeout_ms))?;
+        Ok(Self { loaded, clock, sessions: [None, None], current: PLAIN })
     }
 
     /// Another prepared target with a state of its own. They share the compiled code.
@@ -131,10 +133,16 @@ impl WasmTarget {
     }
 
     fn run_in(&mut self, which: usize, input: &[u8], map: &mut [u8]) -> Result<(Outcome, &mut Session)> {
+        let (outcome, session) = self.feed(which, input)?;
+        session.publish(&outcome, map);
+        Ok((outcome, session))
+    }
+
+    fn feed(&mut self, which: usize, input: &[u8]) -> Result<(Outcome, &mut Session)> {
         ensure!(input.len() <= MAX_INPUT_BYTES, "the input has {} bytes, and the limit is 1 MiB", input.len());
         self.ready(which)?;
         let session = self.sessions[which].as_mut().context("there is no instance")?;
-        Ok((session.run(&self.loaded.program, &self.loaded.options, &self.clock, input, map)?, session))
+        Ok((session.feed(&self.loaded.program, &self.loaded.options, &self.clock, input)?, session))
     }
 }
 
@@ -178,6 +186,22 @@ impl Target for WasmTarget {
 
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
         with_large_stack(|| Ok(self.run_in(PLAIN, input, map)?.0))
+    }
+
+    fn run_screened(&mut self, input: &[u8], ceilings: &[u32], map: &mut [u8]) -> Result<Option<Outcome>> {
+        with_large_stack(|| {
+            let (outcome, session) = self.feed(PLAIN, input)?;
+            if !outcome.is_ordinary() {
+                session.publish(&outcome, map);
+                return Ok(Some(outcome));
+            }
+            // So seldom that a second run costs less than keeping the counts would.
+            session.passes(ceilings).then(|| self.run(input, map)).transpose()
+        })
+    }
+
+    fn set_timeout(&mut self, timeout: Duration) {
+        self.clock.set_limit(timeout);
     }
 
     fn prepare_comparing(&mut self) -> Result<()> {

@@ -80,6 +80,11 @@ pub trait Backend {
         false
     }
 
+    /// Whether a second shim can run its inputs, at far less cost than afl-fuzz's pipes.
+    fn is_screened(&self) -> bool {
+        false
+    }
+
     /// Whether it reads a format, so that junk should cover less than a seed does.
     fn parses(&self) -> bool {
         true

@@ -72,6 +72,10 @@ impl Backend for Settings {
         Ok(())
     }
 
+    fn is_screened(&self) -> bool {
+        true
+    }
+
     fn compares(&self) -> bool {
         true
     }

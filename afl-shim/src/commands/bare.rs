@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result};
-use campaign::Recheck;
+use campaign::{Recheck, screening};
 use shim_target::Target;
 use wasm_server::settings::Variables;
 
@@ -30,6 +30,13 @@ impl Args {
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
+    if screening::is_asked_for() {
+        match args.choice.pick(variables)? {
+            backend if backend.is_screened() => screening::serve(backend.open()?, backend.timeout())?,
+            _ => screening::decline()?,
+        }
+        return Ok(Verdict::Clean);
+    }
     let open = || -> Result<Box<dyn Target>> {
         let backend = args.choice.pick(variables)?;
         let target = backend.open()?;

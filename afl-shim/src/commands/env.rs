@@ -1,6 +1,7 @@
 //! `afl-shim env`: the variables that `fuzz` would set, for a shell to evaluate.
 
 use anyhow::Result;
+use campaign::screening::Library;
 use wasm_server::settings::Variables;
 
 use super::Verdict;
@@ -17,7 +18,13 @@ pub struct Args {
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let backend = args.choice.pick(variables)?;
     let target = backend.open()?;
-    let for_afl = campaign::afl::variables(&*target, backend.timeout());
+    let mut for_afl = campaign::afl::variables(&*target, backend.timeout());
+    if backend.is_screened() && !variables.or_switch(None, &["SHIM_NO_SCREENING"])? {
+        match Library::in_cache() {
+            Ok(mutator) => for_afl.push(mutator.variable()),
+            Err(error) => tracing::warn!("there will be no screening: {error:#}"),
+        }
+    }
     for (name, value) in [backend.variables()?, for_afl].concat() {
         terminal::say(format_args!("export {name}={}", shell::quote(&value)))?;
     }

@@ -132,7 +132,7 @@ impl Compiled {
 fn user_cache() -> Option<Cache> {
     let mut config = CacheConfig::new();
     config
-        .with_directory(std::path::absolute(dirs::cache_dir()?.join("afl-shim")).ok()?)
+        .with_directory(std::path::absolute(dirs::cache_dir()?.join("afl-shim/compiled")).ok()?)
         .with_files_total_size_soft_limit(2 << 30)
         // Recompressing would take the core from the fuzzer.
         .with_optimized_compression_usage_counter_threshold(u64::MAX);

@@ -30,6 +30,7 @@ pub const KEYS: &[&str] = &[
     "SHIM_JOBS",
     "SHIM_SECONDS",
     "SHIM_NO_CMPLOG",
+    "SHIM_NO_SCREENING",
     "SHIM_UNTIL_FINDING",
     "SHIM_ROLE",
     "SHIM_INSTANCE",

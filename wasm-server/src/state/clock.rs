@@ -43,11 +43,13 @@ struct Watched {
 }
 
 impl Clock {
-    pub fn start() -> Result<Self> {
+    pub fn start(limit: Duration) -> Result<Self> {
         let shared = Arc::new(Shared::default());
         let weak = Arc::downgrade(&shared);
         let watcher = std::thread::Builder::new().name("clock".into()).spawn(move || watch(&weak));
-        Ok(Self { shared, watcher: watcher.context("cannot start the clock's thread")?.thread().clone() })
+        let clock = Self { shared, watcher: watcher.context("cannot start the clock's thread")?.thread().clone() };
+        clock.set_limit(limit);
+        Ok(clock)
     }
 
     pub fn handle(&self) -> ClockHandle {
@@ -59,9 +61,11 @@ impl Clock {
         Arc::new(move || shared.during_run(None, Shared::stop))
     }
 
-    pub fn set_limit(&self, limit: Duration) {
-        self.shared.limit_micros.store(limit.as_micros().try_into().unwrap_or(u64::MAX), Relaxed);
+    /// Gives the limit before.
+    pub fn set_limit(&self, limit: Duration) -> Duration {
+        let before = self.shared.limit_micros.swap(limit.as_micros().try_into().unwrap_or(u64::MAX), Relaxed);
         self.watcher.unpark();
+        Duration::from_micros(before)
     }
 
     /// From now on runs are of this instance.
@@ -154,7 +158,7 @@ fn watch(shared: &Weak<Shared>) {
         }
         drop(shared);
 
-        let tick = if limit.is_zero() { LONGEST_TICK } else { (limit / 8).clamp(SHORTEST_TICK, LONGEST_TICK) };
+        let tick = if limit.is_zero() { LONGEST_TICK } else { (limit / 4).clamp(SHORTEST_TICK, LONGEST_TICK) };
         let before = Instant::now();
         std::thread::park_timeout(tick);
         // A longer sleep means that the whole process stood still, which is not the input's doing.

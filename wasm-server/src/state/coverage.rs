@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use shim_target::FIRST_FREE_BYTE;
 
+use super::vectors::with_wide_vectors;
 use crate::instrument::layout::{COUNTER_GROUP, Edges};
 
 /// A crash sets one of these by its kind and site, so that AFL++ tells it from others on the same path.
@@ -32,32 +33,57 @@ pub fn feedback_byte(step: usize, level: usize) -> usize {
     FEEDBACK_BYTES.start + (step * FEEDBACK_ROW) % FEEDBACK_BYTES.len() + level.min(FEEDBACK_ROW - 1)
 }
 
-/// Moves the counters into `map`, capped at 255. Only the functions that were entered are read.
+/// Moves the counters into `map`, capped at 255.
 pub fn publish(counters: &mut [u32], edges: &Edges, map: &mut [u8]) {
     let map = &mut map[FIRST_EDGE_BYTE..];
-    for first in (0..edges.functions.len()).step_by(COUNTER_GROUP) {
-        if !move_group(counters, map, first) {
-            continue;
-        }
-        for (entry, function) in edges.functions.iter().enumerate().skip(first).take(COUNTER_GROUP) {
-            if map[entry] != 0 {
-                for first in function.branches.clone().step_by(COUNTER_GROUP) {
-                    move_group(counters, map, first);
-                }
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            // Groups overlap at the ends of functions, hence the `|=`.
+            drain(counters, edges, |first, counts| {
+                let bytes = &mut map[first..][..COUNTER_GROUP];
+                (0..COUNTER_GROUP).for_each(|lane| bytes[lane] |= counts[lane].min(255) as u8);
+            });
+        },
+    );
+}
+
+/// Clears the counters, and says whether any had passed the ceiling for its byte of the map.
+pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, ceilings: &[u32]) -> bool {
+    let ceilings = &ceilings[FIRST_EDGE_BYTE..];
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            let mut excess = [0; COUNTER_GROUP];
+            drain(counters, edges, |first, counts| {
+                let ceilings = &ceilings[first..][..COUNTER_GROUP];
+                (0..COUNTER_GROUP).for_each(|lane| excess[lane] |= counts[lane].saturating_sub(ceilings[lane]));
+            });
+            excess != [0; COUNTER_GROUP]
+        },
+    )
+}
+
+/// Takes the counters of the functions that were entered, a group at a time. Looking at each group
+/// first would cost more in mispredicted branches than it saves.
+#[inline(always)]
+fn drain(counters: &mut [u32], edges: &Edges, mut take: impl FnMut(usize, [u32; COUNTER_GROUP])) {
+    let mut take_group = |first: usize| {
+        let group: &mut [u32; COUNTER_GROUP] = counters[first..].first_chunk_mut().expect("the counters are padded");
+        let counts = std::mem::take(group).map(u32::from_le);
+        take(first, counts);
+        counts
+    };
+    for (functions, first) in edges.functions.chunks(COUNTER_GROUP).zip((0..).step_by(COUNTER_GROUP)) {
+        let entries = take_group(first);
+        let mut entered = (0..COUNTER_GROUP).fold(0u32, |bits, lane| bits | u32::from(entries[lane] != 0) << lane);
+        while let Some(function) = functions.get(entered.trailing_zeros() as usize) {
+            entered &= entered - 1;
+            let mut first = function.branches.start;
+            while first < function.branches.end {
+                take_group(first);
+                first += COUNTER_GROUP;
             }
         }
     }
-}
-
-/// Says whether any counter was set. Groups overlap at the ends of functions, hence the `|=`.
-#[inline(always)]
-fn move_group(counters: &mut [u32], map: &mut [u8], first: usize) -> bool {
-    let counters = &mut counters[first..][..COUNTER_GROUP];
-    if counters.iter().fold(0, |any, count| any | count) == 0 {
-        return false;
-    }
-    for (byte, count) in map[first..][..COUNTER_GROUP].iter_mut().zip(counters) {
-        *byte |= u32::from_le(std::mem::take(count)).min(255) as u8;
-    }
-    true
 }

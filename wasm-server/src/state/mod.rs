@@ -6,6 +6,7 @@ mod guest_memory;
 mod marks;
 mod scratch;
 mod snapshot;
+mod vectors;
 
 pub use clock::{Clock, ClockHandle};
 pub use guest_memory::{GuestMemory, OutOfBounds};

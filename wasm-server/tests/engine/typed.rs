@@ -26,7 +26,7 @@ fn numbers_are_read_as_people_type_them() {
     ] {
         assert_eq!(encode_csv(&[field], text).unwrap(), u64::to_le_bytes(bits)[..field.bytes()], "{text}");
     }
-    assert_eq!(encode_csv(&[], "").unwrap(), []);
+    assert!(encode_csv(&[], "").unwrap().is_empty());
 }
 
 #[test]

@@ -32,6 +32,9 @@ pub struct Args {
     /// Do without comparison feedback [env: SHIM_NO_CMPLOG]
     #[arg(long)]
     no_cmplog: bool,
+    /// Try no inputs beside afl-fuzz, only through it [env: SHIM_NO_SCREENING]
+    #[arg(long)]
+    no_screening: bool,
     /// Share OUT with other containers or machines, as `main` or `secondary` [env: SHIM_ROLE]
     #[arg(long, value_parser = parse_is_main)]
     role: Option<bool>,
@@ -54,6 +57,7 @@ pub struct Wishes {
     pub seconds: Option<u64>,
     pub until_finding: bool,
     pub cmplog: bool,
+    pub screening: bool,
     pub role: Option<Role>,
 }
 
@@ -73,6 +77,7 @@ impl Args {
             seconds: variables.or_converted(self.seconds, &["SHIM_SECONDS"], parse_seconds)?,
             until_finding: switch(self.until_finding, "SHIM_UNTIL_FINDING")?,
             cmplog: !switch(self.no_cmplog, "SHIM_NO_CMPLOG")?,
+            screening: !switch(self.no_screening, "SHIM_NO_SCREENING")?,
             role: self.role(variables)?,
         })
     }

@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result};
 use campaign::afl::{self, Member, Plan};
 use campaign::seeds::Seed;
-use campaign::{Findings, Folder, Replayer};
+use campaign::{Findings, Folder, Replayer, screening};
 use tracing::info;
 use wasm_server::settings::Variables;
 
@@ -46,7 +46,9 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
         arguments: args.afl_args.clone(),
         variables: afl::variables(replayer.target(), backend.timeout()),
     };
-    if plan.cmplog {
+    let mutator = (wishes.screening && backend.is_screened()).then(screening::Library::in_memory).transpose()?;
+    plan.variables.extend(mutator.iter().map(screening::Library::variable));
+    if plan.cmplog || mutator.is_some() {
         // Here it has every core. The shims have one each, and find the result in the cache.
         let activity = format!("Preparing {} for comparison feedback", backend.name());
         terminal::while_showing(&activity, || backend.open()?.prepare_comparing())?;

@@ -1,0 +1,226 @@
+//! The screener's loop: pick an input, run its mutants, and keep those that do something new.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use shim_target::{Outcome, Target};
+
+use super::corpus::Corpus;
+use super::mutations::{Material, Mutations};
+use super::novelty::{Hits, Novelty, take_hits, top_of_bucket};
+use super::operands::{Collector, Operands, Replacements};
+
+/// The time that an input gets at once.
+const VISIT: Duration = Duration::from_micros(600);
+/// A mutant is cut off at this, or at several times its parent's time. afl-fuzz gives it longer.
+const SHORTEST_LIMIT: Duration = Duration::from_millis(8);
+const LIMIT_FACTOR: u32 = 8;
+/// The clock is read once for this many quick mutants.
+const BATCH: u32 = 8;
+const MOST_SHORTENINGS: usize = 48;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub longest_input: usize,
+    pub timeout: Duration,
+}
+
+pub struct Search {
+    target: Box<dyn Target>,
+    limits: Limits,
+    time_limit: Duration,
+    corpus: Corpus,
+    novelty: Novelty,
+    mutations: Mutations,
+    operands: Operands,
+    map: Vec<u8>,
+    finds: VecDeque<Vec<u8>>,
+    screened: u64,
+}
+
+/// A whole run.
+struct Ran {
+    outcome: Outcome,
+    hits: Hits,
+    time: Duration,
+}
+
+impl Search {
+    /// `target` must be prepared.
+    pub fn new(target: Box<dyn Target>, seed: u64, limits: Limits) -> Self {
+        let map_size = target.map_size();
+        Self {
+            limits,
+            time_limit: limits.timeout,
+            corpus: Corpus::new(map_size),
+            novelty: Novelty::new(map_size),
+            mutations: Mutations::new(seed, target.dictionary(), target.input_shape(), limits.longest_input),
+            operands: Operands::default(),
+            map: vec![0; map_size],
+            finds: VecDeque::new(),
+            screened: 0,
+            target,
+        }
+    }
+
+    /// How many mutants have been tried.
+    pub fn screened(&self) -> u64 {
+        self.screened
+    }
+
+    pub fn finds_waiting(&self) -> usize {
+        self.finds.len()
+    }
+
+    /// The next input that afl-fuzz should run.
+    pub fn take_find(&mut self) -> Option<Vec<u8>> {
+        self.finds.pop_front()
+    }
+
+    /// Takes in an input that afl-fuzz has already. Gives its worth in new edges.
+    pub fn learn(&mut self, input: &[u8]) -> Result<f64> {
+        let mut input = input.to_vec();
+        self.mutations.fit(&mut input);
+        self.limit_time_to(self.limits.timeout);
+        let ran = self.run(&input)?;
+        let new_hits = self.novelty.new_hits(&ran.hits);
+        if ran.outcome.is_finding()
+            || (new_hits.is_empty() && !self.corpus.would_gain_from(&input, ran.time, &ran.hits))
+        {
+            return Ok(0.0);
+        }
+        let time = ran.time.min(self.run(&input)?.time);
+        self.corpus.add(input, time, &ran.hits, &new_hits);
+        Ok(self.novelty.raise_ceilings(&new_hits))
+    }
+
+    /// Gives the worth of what was found, in new edges.
+    pub fn run_until(&mut self, deadline: Instant) -> Result<f64> {
+        let mut gain = 0.0;
+        let mut now = Instant::now();
+        while now < deadline
+            && let Some(entry) = self.corpus.pick()
+        {
+            let found = self.visit(entry, now + VISIT)?;
+            let start = std::mem::replace(&mut now, Instant::now());
+            self.corpus.charge(entry, now - start, found);
+            gain += found;
+        }
+        Ok(gain)
+    }
+
+    fn visit(&mut self, entry: usize, end: Instant) -> Result<f64> {
+        let run_time = self.corpus.entries[entry].run_time;
+        // A power of two, so that it seldom changes.
+        let limit = Duration::from_millis(((run_time * LIMIT_FACTOR).as_millis() as u64).next_power_of_two());
+        self.limit_time_to(limit.max(SHORTEST_LIMIT).min(self.limits.timeout));
+        if self.corpus.entries[entry].replacements.is_none() {
+            self.corpus.entries[entry].replacements = Some(self.replacements(entry)?);
+        }
+
+        let batch = if run_time * BATCH * 4 < VISIT { BATCH } else { 1 };
+        let mut mutant = Vec::new();
+        let mut gain = 0.0;
+        loop {
+            for _ in 0..batch {
+                self.mutate(entry, &mut mutant);
+                self.screened += 1;
+                if let Some(outcome) = self.target.run_screened(&mutant, &self.novelty.ceilings, &mut self.map)? {
+                    gain += self.consider(&mutant, outcome)?;
+                }
+            }
+            if Instant::now() >= end {
+                return Ok(gain);
+            }
+        }
+    }
+
+    fn mutate(&mut self, entry: usize, mutant: &mut Vec<u8>) {
+        let parent = &mut self.corpus.entries[entry];
+        mutant.clone_from(&parent.input);
+        let replacements = parent.replacements.as_mut().filter(|_| self.screened.is_multiple_of(2));
+        if let Some(replacement) = replacements.and_then(Replacements::next_untried) {
+            replacement.apply(&mut self.mutations.dice.random, mutant);
+            self.mutations.fit(mutant);
+        } else {
+            self.mutations.mutate(&Material { corpus: &self.corpus, entry, learned: &self.operands.tokens }, mutant);
+        }
+    }
+
+    /// Looks closer at a mutant whose map is at hand.
+    #[cold]
+    fn consider(&mut self, mutant: &[u8], outcome: Outcome) -> Result<f64> {
+        let hits = take_hits(&mut self.map);
+        let ends_in_a_new_way = self.novelty.ends_in_a_new_way(&outcome, &hits);
+        if ends_in_a_new_way {
+            self.finds.push_front(mutant.to_vec());
+        }
+        let new_hits = self.novelty.new_hits(&hits);
+        if outcome.is_finding() || new_hits.is_empty() {
+            return Ok(0.0);
+        }
+        let (input, ran) = self.shorten(mutant, &new_hits)?;
+        if ran.outcome.is_finding() {
+            return Ok(0.0);
+        }
+        let new_hits = self.novelty.new_hits(&ran.hits);
+        self.finds.push_back(input.clone());
+        self.corpus.add(input, ran.time, &ran.hits, &new_hits);
+        Ok(self.novelty.raise_ceilings(&new_hits))
+    }
+
+    /// Takes pieces out for as long as it keeps the hits that are `wanted`.
+    fn shorten(&mut self, input: &[u8], wanted: &Hits) -> Result<(Vec<u8>, Ran)> {
+        let mut best = (input.to_vec(), self.run(input)?);
+        let fixed = self.mutations.shortest();
+        let mut piece = input.len() / 2;
+        let mut tries = 0;
+        while piece >= 2 {
+            let mut end = best.0.len();
+            while end >= fixed + piece && tries < MOST_SHORTENINGS {
+                tries += 1;
+                let shorter = [&best.0[..end - piece], &best.0[end..]].concat();
+                if let Some(ran) = self.run_if_it_keeps(&shorter, wanted)? {
+                    best = (shorter, ran);
+                }
+                end -= piece;
+            }
+            piece /= 2;
+        }
+        Ok(best)
+    }
+
+    fn run_if_it_keeps(&mut self, input: &[u8], wanted: &Hits) -> Result<Option<Ran>> {
+        self.screened += 1;
+        let Some(outcome) = self.target.run_screened(input, &self.novelty.ceilings, &mut self.map)? else {
+            return Ok(None);
+        };
+        let keeps = wanted.iter().all(|&(byte, count)| top_of_bucket(self.map[byte as usize]) >= top_of_bucket(count));
+        if self.novelty.ends_in_a_new_way(&outcome, &take_hits(&mut self.map)) {
+            self.finds.push_front(input.to_vec());
+        }
+        Ok(if keeps && !outcome.is_finding() { Some(self.run(input)?) } else { None })
+    }
+
+    fn replacements(&mut self, entry: usize) -> Result<Replacements> {
+        let input = &self.corpus.entries[entry].input;
+        let mut collector = Collector::new(&mut self.operands, input);
+        self.target.run_comparing(input, &mut self.map, &mut collector)?;
+        self.map.fill(0);
+        Ok(collector.finish(&mut self.mutations.dice.random))
+    }
+
+    fn run(&mut self, input: &[u8]) -> Result<Ran> {
+        self.target.settle(input)?;
+        let start = Instant::now();
+        let outcome = self.target.run(input, &mut self.map)?;
+        Ok(Ran { outcome, time: start.elapsed(), hits: take_hits(&mut self.map) })
+    }
+
+    fn limit_time_to(&mut self, limit: Duration) {
+        if std::mem::replace(&mut self.time_limit, limit) != limit {
+            self.target.set_timeout(limit);
+        }
+    }
+}
