@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -24,13 +25,14 @@ struct Counts {
     counts: Vec<DoubtfulRejection>,
 }
 
-/// The totals of all instances, the most frequent first.
+/// The totals of all instances on the current version of the target, the most frequent first.
 pub fn doubtful_rejections(folder: &Folder) -> Result<Vec<DoubtfulRejection>> {
     let mut totals = BTreeMap::<_, DoubtfulRejection>::new();
     for instance in folder.instances()? {
         let rejected = instance.path().join("shim/rejected");
         for path in files::entries(&rejected)? {
-            if !name_of(&path).starts_with("counts-") {
+            let is_current = path.metadata().is_ok_and(|file| file.mtime() >= folder.version_since() as i64);
+            if !name_of(&path).starts_with("counts-") || !is_current {
                 continue;
             }
             // A shim may be killed at any moment, so a file that cannot be read is no error.

@@ -23,6 +23,8 @@ pub fn run(shell: &Shell, _: &[String]) -> Result<()> {
     let built = build_binaries(shell)?;
     let programs = PROGRAMS.iter().map(|program| built.join(program));
     cmd!(shell, "install -D --strip -t {folder}/bin {programs...}").run()?;
+    let firmware = crate::firmware::build_all(shell)?;
+    cmd!(shell, "install -D --mode=644 -t {folder}/firmware {firmware...}").run()?;
     cmd!(shell, "cp -R {FROM_CHECKOUT...} {folder}").run()?;
 
     let archive = format!("{name}.tar.gz");

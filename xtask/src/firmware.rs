@@ -29,13 +29,19 @@ const HYPERVISOR: Firmware = Firmware {
 const ALL: &[Firmware] = &[HYPERVISOR];
 
 pub fn run(shell: &Shell, _: &[String]) -> Result<()> {
-    ALL.iter().try_for_each(|firmware| firmware.build(shell).map(|path| println!("{}", path.display())))
+    build_all(shell)?.iter().for_each(|path| println!("{}", path.display()));
+    Ok(())
+}
+
+/// Gives the files that users copy to the hardware.
+pub fn build_all(shell: &Shell) -> Result<Vec<PathBuf>> {
+    ALL.iter().map(|firmware| firmware.build(shell)).collect()
 }
 
 /// The firmware, and the emulators that run it.
 pub fn get_for_tests(shell: &Shell) -> Result<()> {
     qemu::get(shell)?;
-    ALL.iter().try_for_each(|firmware| firmware.build(shell).map(drop))
+    build_all(shell).map(drop)
 }
 
 /// Clippy sees the code that touches hardware only when it is run for that hardware.

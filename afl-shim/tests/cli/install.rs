@@ -53,5 +53,6 @@ fn from_the_release_archive() {
     tar.args(["--strip-components=1", "-xf", &xtask(&["dist"])]);
     succeed(tar.current_dir(&root));
     assert!(root.join("LICENSE-MIT").exists());
+    assert!(root.join("firmware/kernel8.img").exists());
     finds_the_crash_in_fibo(root.join("bin"));
 }
