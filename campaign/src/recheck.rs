@@ -162,7 +162,7 @@ mod tests {
                 message: String::new(),
                 site: input[0].into(),
                 stack: Vec::new(),
-                stubs: Vec::new(),
+                stubs: Vec::new(), related: Vec::new(),
             })))
         }
     }

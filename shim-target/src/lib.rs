@@ -6,7 +6,7 @@ mod outcome;
 mod target;
 mod text;
 
-pub use outcome::{Crash, CrashKind, Frame, Outcome, Rejection, RejectionKind};
+pub use outcome::{Crash, CrashKind, Event, Frame, Outcome, Rejection, RejectionKind};
 pub use target::{
     Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES, RAN_BYTE, Relation, Scalar,
     Target,

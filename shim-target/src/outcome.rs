@@ -103,6 +103,16 @@ pub struct Crash {
     pub stack: Vec<Frame>,
     /// The stubbed imports called in this run, any of which may be the true cause.
     pub stubs: Vec<String>,
+    /// Earlier events that led to it.
+    pub related: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    /// What happened to the memory in question: "allocated" or "freed".
+    pub what: String,
+    /// Empty if the harness did it.
+    pub stack: Vec<Frame>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -122,6 +132,15 @@ pub enum CrashKind {
     Freeze,
     /// A guest changed something outside its confinement.
     Breach,
+    HeapOverflow,
+    UseAfterFree,
+    DoubleFree,
+    InvalidFree,
+    NullAccess,
+    /// A C++ object was used as one of a class that it is not.
+    BadCast,
+    /// One of clang's other checks failed.
+    UndefinedBehavior,
 }
 
 impl CrashKind {
@@ -137,6 +156,13 @@ impl CrashKind {
             Self::StackOverflow => "stack-overflow",
             Self::Exit => "exit",
             Self::Freeze => "freeze",
+            Self::HeapOverflow => "heap-overflow",
+            Self::UseAfterFree => "use-after-free",
+            Self::DoubleFree => "double-free",
+            Self::InvalidFree => "invalid-free",
+            Self::NullAccess => "null-access",
+            Self::BadCast => "bad-cast",
+            Self::UndefinedBehavior => "undefined-behavior",
             Self::Breach => "breach",
         }
     }
@@ -153,7 +179,8 @@ impl CrashKind {
             }
             Self::Unreachable => SIGILL,
             Self::Integer => SIGFPE,
-            Self::Abort | Self::Exception | Self::Exit | Self::Freeze => SIGABRT,
+            Self::NullAccess => SIGSEGV,
+            _ => SIGABRT,
         }
     }
 }

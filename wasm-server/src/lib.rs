@@ -14,6 +14,7 @@ pub mod module;
 mod near_names;
 mod options;
 pub mod serve;
+pub mod sanitizer;
 mod session;
 pub mod settings;
 mod state;

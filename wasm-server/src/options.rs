@@ -6,6 +6,8 @@ use std::str::FromStr;
 use anyhow::{Error, Result, bail};
 use serde::{Deserialize, Serialize};
 
+use crate::sanitizer::Checks;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
@@ -15,6 +17,10 @@ pub struct Options {
     pub exit_is_crash: bool,
     /// Leave the C library's functions out of coverage.
     pub skip_libc: bool,
+    pub sanitize: Checks,
+    /// Run the module's own code as it is, with no coverage, to confirm a finding. Only on Wasmtime.
+    #[serde(skip)]
+    pub untouched: bool,
 }
 
 impl Default for Options {
@@ -24,7 +30,7 @@ impl Default for Options {
             timeout_ms: 1000,
             max_memory_mib: 2048,
             exit_is_crash: false,
-            skip_libc: false,
+            skip_libc: false, sanitize: Checks::default(), untouched: false,
         }
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use shim_target::{ComparisonSink, Outcome, RAN_BYTE};
 
-use crate::Options;
 use crate::engine::{Build, Cause, Guest, Stop};
 use crate::harness::{Ending, Interpreter, Program, Value};
 use crate::instrument::comparisons;
 use crate::instrument::layout::GROWTH_REFUSED;
 use crate::state::{Clock, Snapshot, coverage};
 use crate::verdict::judge;
+use crate::{Options, sanitizer};
 
 /// Set-up may take this long, or ten times an input's limit if that is more.
 const SETUP_LIMIT: Duration = Duration::from_secs(10);
@@ -26,11 +26,14 @@ pub struct Session {
     is_used: bool,
     /// Of the latest run. Kept here, since a reset clears the instance's own.
     pub output: Vec<u8>,
+    /// Where the latest run that was stopped had got to.
+    pub hang_stack: Vec<u32>,
 }
 
 impl Session {
     pub fn start(build: Arc<Build>, program: &Program, options: &Options, clock: &Clock) -> Result<Self> {
         let mut guest = build.instantiate(clock.handle()).context("cannot instantiate the module")?;
+        sanitizer::shadow::prepare(&mut *guest);
         let mut interpreter = Interpreter::new(program);
         let setup_limit = SETUP_LIMIT.max(Duration::from_millis(options.timeout_ms).saturating_mul(10));
         clock.watch(&mut *guest);
@@ -38,6 +41,7 @@ impl Session {
         let ending = clock.time(&mut *guest, |guest| interpreter.set_up(program, guest));
         clock.set_limit(limit);
         if let Err((step, ending)) = ending {
+            let ending = sanitizer::explain(&mut *guest, ending);
             return Err(explain_failed_setup(&mut *guest, step, ending, setup_limit));
         }
 
@@ -45,7 +49,7 @@ impl Session {
         scratch.counters().0.fill(0);
         scratch.take_log(|_| {});
         let snapshot = Snapshot::take(&mut *guest)?;
-        Ok(Self { build, guest, interpreter, snapshot, is_used: false, output: Vec::new() })
+        Ok(Self { build, guest, interpreter, snapshot, is_used: false, output: Vec::new(), hang_stack: Vec::new() })
     }
 
     pub fn largest_memory(&self) -> usize {
@@ -63,7 +67,7 @@ impl Session {
     /// Goes back to the state that set-up left. False if only a fresh instance can.
     pub fn reset(&mut self) -> Result<bool> {
         if self.is_used {
-            if !self.snapshot.can_restore(&mut *self.guest) {
+            if self.build.instrumented.plan.untouched || !self.snapshot.can_restore(&mut *self.guest) {
                 return Ok(false);
             }
             self.snapshot.restore(&mut *self.guest)?;
@@ -80,7 +84,14 @@ impl Session {
         guest.host().imports.begin_run(input);
         let outcome = match clock.time(guest, |guest| self.interpreter.feed(program, guest, input)) {
             Ok(()) => Outcome::Ok,
-            Err((action, ending)) => judge(guest, program, options, &action.text, ending)?,
+            Err((_, Ending::Stopped(Stop { cause: Cause::Interrupted, stack }))) => {
+                self.hang_stack = stack;
+                Outcome::Hang
+            }
+            Err((action, ending)) => {
+                let ending = sanitizer::explain(guest, ending);
+                judge(guest, program, options, &action.text, ending)?
+            }
         };
         Ok(if self.interpreter.reached_goal && !outcome.is_finding() { Outcome::Goal } else { outcome })
     }
@@ -122,6 +133,7 @@ fn explain_failed_setup(guest: &mut dyn Guest, step: &str, ending: Ending, limit
                 Cause::Interrupted => format!("it was still running after {} s", limit.as_secs()),
                 Cause::Exit(status) => format!("the module exited with status {status}"),
                 Cause::Reject(message) | Cause::Abort(message) => message,
+                Cause::Fault(fault) => format!("{}: {}", fault.kind.name(), fault.message),
             };
             match stack.first().map(|&offset| host.build.module.frame_at(offset)) {
                 Some(frame) => {

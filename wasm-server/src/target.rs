@@ -68,6 +68,7 @@ impl WasmTarget {
         }
         let program = Program::new(&mut module, harness)?;
         let bindings = Arc::new(Bindings::new(&module, harness)?);
+        crate::sanitizer::fit(&mut module, harness, &bindings, options.sanitize)?;
         let (module, options) = (Arc::new(module), options.clone());
         Self::sharing(Arc::new(Loaded {
             module,
@@ -90,6 +91,16 @@ impl WasmTarget {
         let mut twin = Self::sharing(self.loaded.clone())?;
         twin.prepare()?;
         Ok(twin)
+    }
+
+    pub fn module(&self) -> &Arc<Module> {
+        &self.loaded.module
+    }
+
+    /// After a hang: the calls that were in progress, innermost first.
+    pub fn hang_stack(&self) -> Vec<shim_target::Frame> {
+        let offsets = self.sessions[self.current].iter().flat_map(|session| &session.hang_stack);
+        offsets.map(|&offset| self.loaded.module.frame_at(offset)).collect()
     }
 
     pub fn edge_count(&self) -> usize {

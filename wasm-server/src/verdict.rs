@@ -1,7 +1,7 @@
 //! Decides what the end of a run means: a rejection, a finding, or neither.
 
 use anyhow::Result;
-use shim_target::{Crash, CrashKind, Outcome, Rejection, RejectionKind};
+use shim_target::{Crash, CrashKind, Event, Outcome, Rejection, RejectionKind};
 
 use crate::engine::{Cause, Guest, Stop, Trap};
 use crate::harness::{Ending, Program};
@@ -36,7 +36,12 @@ pub fn judge(
         Ending::Fault(_) if was_refused_memory => return out_of_memory(&format!("{step} failed")),
         Ending::Fault(fault) => return rejected(RejectionKind::Harness, format!("{step}: {fault}")),
     };
+    let mut related = Vec::new();
     let (kind, message) = match cause {
+        Cause::Fault(fault) => {
+            related = fault.related;
+            (fault.kind, fault.message)
+        }
         Cause::Broken(error) => return Err(error),
         Cause::Interrupted => return Ok(Outcome::Hang),
         Cause::Exit(0) => return Ok(Outcome::Ok),
@@ -63,12 +68,14 @@ pub fn judge(
         return out_of_memory(&message);
     }
     let host = guest.host();
+    let frames = |stack: &[u32]| stack.iter().map(|&offset| host.build.module.frame_at(offset)).collect();
     Ok(Outcome::Crash(Box::new(Crash {
         kind,
         message,
         site: site(kind, &stack),
-        stack: stack.iter().map(|&offset| host.build.module.frame_at(offset)).collect(),
+        stack: frames(&stack),
         stubs: host.imports.stubs_called(),
+        related: related.iter().map(|(what, stack)| Event { what: what.to_string(), stack: frames(stack) }).collect(),
     })))
 }
 

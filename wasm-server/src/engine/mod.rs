@@ -3,6 +3,7 @@
 mod mapped_memory;
 mod provider;
 mod stop;
+mod untouched;
 mod wasmi;
 mod wasmtime;
 
@@ -16,7 +17,7 @@ use crate::imports::{Bindings, Imports};
 use crate::instrument::{Instrumented, Plan, instrument};
 use crate::module::{ExportId, Module};
 use crate::state::{ClockHandle, GuestMemory, Scratch};
-pub use stop::{Cause, Stop, Trap};
+pub use stop::{Cause, Fault, Stop, Trap};
 
 /// As many table elements as browsers allow.
 const MAX_TABLE_ELEMENTS: usize = 10_000_000;

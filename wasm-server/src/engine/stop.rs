@@ -19,8 +19,24 @@ pub enum Cause {
     Reject(String),
     /// An import reported a fatal error, with this text.
     Abort(String),
+    /// The sanitizer, or a check that clang built in, caught a bug.
+    Fault(Box<Fault>),
     /// A fault of ours or of the machine, which says nothing about the input.
     Broken(anyhow::Error),
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub kind: CrashKind,
+    pub message: String,
+    /// As [`shim_target::Crash::related`].
+    pub related: Vec<(&'static str, Vec<u32>)>,
+}
+
+impl Fault {
+    pub fn new(kind: CrashKind, message: String) -> Self {
+        Self { kind, message, related: Vec::new() }
+    }
 }
 
 impl From<Cause> for Stop {

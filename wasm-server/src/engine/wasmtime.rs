@@ -70,12 +70,16 @@ impl Compiled {
             // These two make the results those of wasmi.
             .cranelift_nan_canonicalization(true)
             .relaxed_simd_deterministic(true)
+            .epoch_interruption(plan.untouched)
             .cache(user_cache());
         if plan.comparisons {
             // This build runs so seldom that its compile time matters more.
             config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
         }
         let engine = Engine::new(&config)?;
+        if plan.untouched {
+            super::untouched::keep_ticking(&engine)?;
+        }
         let compile = |binary| Module::from_binary(&engine, binary).map_err(anyhow::Error::from);
         let module = compile(binary).context("Wasmtime cannot compile the module")?;
         Ok(Self { module, provider: compile(provider)?, mappings })
@@ -83,10 +87,12 @@ impl Compiled {
 
     pub fn instantiate(&self, host: Host) -> Result<Box<dyn Guest + Send>> {
         let build = host.build.clone();
-        let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS).build();
+        let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS);
+        let limits = super::untouched::cap_memory(limits, &build.instrumented).build();
         let state = State { host, limits, exports: Vec::new(), memories: Vec::new(), table: None };
         let mut store = Store::new(self.module.engine(), state);
         store.limiter(|state| &mut state.limits);
+        store.epoch_deadline_callback(|store| Ok(super::untouched::on_tick(&store.data().host)));
 
         let provider = Instance::new(&mut store, &self.provider, &[])?;
         let mut functions = 0..;
@@ -232,6 +238,7 @@ impl<C: Access> Handle<C> {
         let cause = match trap {
             _ if is_memory_fault && host.clock.has_stopped_the_run() => Some(Cause::Interrupted),
             Some(trap) => Some(Cause::Trap(trap)),
+            None if error.downcast_ref() == Some(&wasmtime::Trap::Interrupt) => Some(Cause::Interrupted),
             None if error.is::<Unwind>() => None,
             None => Some(Cause::Broken(anyhow!("Wasmtime failed: {error:#}"))),
         };

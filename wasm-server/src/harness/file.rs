@@ -35,6 +35,9 @@ pub struct Harness {
     pub imports: BTreeMap<String, Role>,
     #[serde(skip_serializing_if = "WasiSetup::is_empty")]
     pub wasi: WasiSetup,
+    /// For the sanitizer.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub heap: crate::sanitizer::HeapSetup,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

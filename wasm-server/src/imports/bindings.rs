@@ -86,6 +86,7 @@ fn can_play(role: Role, signature: &FuncType) -> bool {
         Role::Number(_) | Role::Float(_) | Role::Reject | Role::Crash | Role::Exit => true,
         Role::ResizeHeap => params == [ValType::I32] && results == [ValType::I32],
         Role::Memcpy => params == [ValType::I32; 3] && results.len() <= 1,
+        Role::Ubsan(handler) => handler.has_type(signature),
         Role::Wasi(function) => function.has_type(signature),
     }
 }

@@ -14,6 +14,6 @@ pub fn role_of(import: &Import) -> Option<Role> {
         "__wbindgen_throw" | "__wbindgen_rethrow" => Role::Reject,
         "emscripten_resize_heap" => Role::ResizeHeap,
         "emscripten_memcpy_big" | "emscripten_memcpy_js" | "_emscripten_memcpy_js" => Role::Memcpy,
-        _ => return None,
+        name => return super::ubsan::Handler::of_import(name).map(Role::Ubsan),
     })
 }

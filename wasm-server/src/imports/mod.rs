@@ -3,6 +3,8 @@
 mod bindings;
 mod known;
 mod role;
+mod ubsan;
+mod ubsan_casts;
 
 use std::sync::Arc;
 
@@ -85,6 +87,7 @@ pub fn call(guest: &mut dyn Guest, index: u32, values: &mut [u64]) -> Result<(),
         Some(Role::Exit) => return Err(Cause::Exit(values.first().map_or(0, |&status| status as i32)).into()),
         Some(Role::ResizeHeap) => values[0] = guest.grow_to(values[0])?.into(),
         Some(Role::Memcpy) => guest.memory().0.copy(values[0] as u32, values[1] as u32, values[2] as usize)?,
+        Some(Role::Ubsan(handler)) => handler.call(&guest.memory().0, values)?,
         Some(Role::Wasi(function)) => {
             let (mut memory, imports) = guest.memory();
             imports.wasi.call(function, &mut memory, values)?;

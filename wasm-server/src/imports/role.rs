@@ -22,6 +22,7 @@ pub enum Role {
     ResizeHeap,
     Memcpy,
     Wasi(wasi::Function),
+    Ubsan(super::ubsan::Handler),
 }
 
 const NAMED: [(&str, Role); 5] = [
@@ -37,6 +38,9 @@ impl FromStr for Role {
 
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim().to_ascii_lowercase();
+        if let Some(name) = text.strip_prefix("ubsan:") {
+            return Ok(Self::Ubsan(super::ubsan::Handler::named(name)));
+        }
         if let Some(name) = text.strip_prefix("wasi:") {
             let unknown = || anyhow!("WASI has no function {name:?}: {}", suggest(name, wasi::Function::names()));
             return wasi::Function::named(name).map(Self::Wasi).ok_or_else(unknown);
@@ -56,6 +60,7 @@ impl fmt::Display for Role {
         match self {
             Self::Number(number) => write!(f, "{number}"),
             Self::Float(number) => f.write_str(&typed::show(Scalar::F64, number.to_bits())),
+            Self::Ubsan(handler) => write!(f, "ubsan:{}", handler.name()),
             Self::Wasi(function) => write!(f, "wasi:{}", function.name()),
             _ => f.write_str(NAMED.iter().find(|(_, role)| role == self).map_or("", |(name, _)| name)),
         }

@@ -55,16 +55,20 @@ pub struct Additions {
 
 impl Additions {
     pub fn new(module: &Module) -> Self {
+        let shadow = module.active_sanitizer().and(module.memories.last());
         let mut additions = Self {
             types: Items::after(module.types.len()),
             functions: Items::after(module.functions.len()),
             code: Items::default(),
             tables: Items::after(module.tables.len()),
-            memories: Items::after(module.memories.len()),
+            memories: Items::after(module.memories.len() - usize::from(shadow.is_some())),
             globals: Items::after(module.globals.len()),
             exports: Items::default(),
             export_names: Vec::new(),
         };
+        if let Some(&shadow) = shadow {
+            additions.memories.push(|bytes| MemoryType::from(shadow).encode(bytes));
+        }
         for export in &module.exports {
             match &export.name {
                 Some(name) => additions.export_names.push(name.clone()),
@@ -72,6 +76,11 @@ impl Additions {
             }
         }
         additions
+    }
+
+    /// The index that [`Additions::function`] will give next.
+    pub fn next_function(&self) -> u32 {
+        self.functions.first_index + self.functions.count
     }
 
     pub fn function(&mut self, params: &[ValType], results: &[ValType], body: &Function) -> u32 {

@@ -6,6 +6,7 @@ use wasm_encoder::{Encode, InstructionSink, ValType};
 use wasmparser::{FrameKind, FuncValidator, FunctionBody, ModuleArity, Operator, Result, ValidatorResources};
 
 use super::Plan;
+use super::checks::Checker;
 use super::comparisons::Switches;
 use super::facts::Facts;
 use super::helpers::Helpers;
@@ -27,6 +28,7 @@ pub struct Output {
     pub sites: Sites,
     pub switches: Switches,
     pub comparison_sites: u32,
+    pub edge_offsets: Vec<(usize, u32)>,
 }
 
 /// Whether a pass has written its own version of an instruction.
@@ -43,6 +45,9 @@ pub enum Spare {
     Operand(usize),
     /// Holds the function's slot in the site stack.
     Frame,
+    /// For the sanitizer: the function's place in the chain of calls, and an address to check.
+    Chain,
+    Address,
 }
 
 pub struct Rewriter<'a> {
@@ -68,7 +73,8 @@ pub fn rewrite(
 ) -> Result<()> {
     validator.read_locals(&mut body.get_binary_reader())?;
     let first_site = output.sites.len();
-    let edges = context.layout.edges.of(validator.index());
+    let function = validator.index();
+    let edges = context.layout.edges.of(function).filter(|_| !context.plan.untouched);
     let mut rewriter = Rewriter {
         context,
         output,
@@ -80,14 +86,17 @@ pub fn rewrite(
         validator,
         spares: Vec::new(),
     };
-    rewriter.count(edges.map(|(entry, _)| entry));
+    if !context.plan.untouched {
+        rewriter.count(edges.map(|(entry, _)| entry));
+    }
     rewriter.enter_frame();
+    let checker = rewriter.begin_checks(function, body)?;
 
     let mut operators = body.get_operators_reader()?;
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         let bytes = &context.module.bytes[offset as usize..operators.original_position() as usize];
-        rewriter.instruction(&operator, offset, bytes)?;
+        rewriter.instruction(&operator, offset, bytes, checker.as_ref())?;
     }
     operators.finish()?;
     assert!(rewriter.branch_edges.as_ref().is_none_or(Range::is_empty), "the survey counted other edges");
@@ -102,21 +111,27 @@ pub fn rewrite(
 }
 
 impl Rewriter<'_> {
-    fn instruction(&mut self, operator: &Operator<'_>, offset: u64, bytes: &[u8]) -> Result<()> {
+    fn instruction(&mut self, operator: &Operator<'_>, offset: u64, bytes: &[u8], checker: Option<&Checker<'_>>) -> Result<()> {
         let (_, pushed) = operator.operator_arity(self.validator).unwrap_or_default();
         let enclosing = self.validator.get_control_frame(0).map(|frame| frame.kind);
         self.validator.op(offset, operator)?;
         self.offset = offset as u32;
+        if self.context.plan.untouched {
+            self.copy_untouched(operator, bytes);
+            return Ok(());
+        }
 
         self.log_comparison(operator)?;
         let mut original = self.count_before(operator, enclosing)?;
         if original == Original::Keep {
             original = self.guard_state(operator);
         }
+        checker.inspect(|checker| self.check_before(checker, operator));
         self.note_if_trapping(operator);
         if original == Original::Keep {
             self.instructions.extend_from_slice(bytes);
         }
+        checker.inspect(|checker| self.check_after(checker, operator));
         self.count_after(operator);
 
         self.just_called = match *operator {
@@ -128,6 +143,16 @@ impl Rewriter<'_> {
         let is_dead = self.validator.get_control_frame(0).is_none_or(|frame| frame.unreachable);
         self.facts.step(operator, self.offset, pushed as usize, height, is_dead);
         Ok(())
+    }
+
+    /// Only keeps the sites, which on Wasmtime takes no code.
+    fn copy_untouched(&mut self, operator: &Operator<'_>, bytes: &[u8]) {
+        let is_bulk = matches!(operator, Operator::MemoryCopy { .. } | Operator::MemoryFill { .. } | Operator::MemoryInit { .. });
+        if is_bulk || super::operators::access_of(operator).is_some() {
+            self.note_access();
+        }
+        self.note_if_trapping(operator);
+        self.instructions.extend_from_slice(bytes);
     }
 
     pub fn code(&mut self) -> InstructionSink<'_> {

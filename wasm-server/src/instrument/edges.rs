@@ -26,6 +26,7 @@ impl Rewriter<'_> {
 
     fn count_next(&mut self) {
         let edge = self.branch_edges.as_mut().and_then(Iterator::next);
+        self.output.edge_offsets.extend(edge.filter(|_| self.context.plan.locate_edges).zip(Some(self.offset)));
         self.count(Some(edge.expect("the survey counted every edge")));
     }
 

@@ -14,6 +14,7 @@ use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{BlockType, ExportKind, Function, InstructionSink, MemArg, MemArgTarget, TableType, ValType};
 
 use super::additions::{Additions, constant};
+use super::checks_runtime::Runtime;
 use super::comparisons::Loggers;
 use super::layout::{COARSE_SHIFT, GROWTH_REFUSED, Layout, MARK_SHIFT, TABLES_WRITTEN};
 use super::{Controls, Plan};
@@ -23,6 +24,7 @@ pub struct Helpers {
     pub scratch: ScratchMemory,
     pub memories: Vec<MemoryHelpers>,
     pub loggers: Option<Loggers>,
+    pub sanitizer: Option<Runtime>,
 }
 
 pub struct MemoryHelpers {
@@ -82,6 +84,7 @@ impl Helpers {
                 visible_bytes,
             });
         }
+        let sanitizer = Runtime::add(module, plan, layout, scratch, &mut memories, additions)?;
         let sizes: Vec<u32> = memories.iter().filter_map(|memory| memory.visible_bytes).collect();
         let [save, restore] = save_and_restore(module, scratch, &sizes, additions)?.map(|body| {
             let function = additions.function(&[], &[], &body);
@@ -96,7 +99,7 @@ impl Helpers {
         };
         let main_memory = memories.get(module.main_memory).map(|helpers| (module.main_memory as u32, helpers));
         let loggers = plan.comparisons.then(|| Loggers::add(scratch, layout, main_memory, additions));
-        Ok((Self { scratch, memories, loggers }, controls))
+        Ok((Self { scratch, memories, loggers, sanitizer }, controls))
     }
 }
 

@@ -14,6 +14,8 @@ pub const GROWTH_REFUSED: usize = 2;
 pub const NEXT_FRAME: usize = 4;
 /// The bytes of the comparison log that are in use.
 pub const LOG_LENGTH: usize = 8;
+/// From here on, the header is the sanitizer's.
+pub const SANITIZER: usize = 40;
 pub const HEADER_BYTES: usize = 64;
 
 /// A write mark stands for `1 << MARK_SHIFT` bytes of memory and the `MARK_SLACK` bytes after them.

@@ -8,12 +8,14 @@
 mod accesses;
 pub(crate) mod additions;
 mod body;
+mod checks;
+mod checks_runtime;
 pub(crate) mod comparisons;
 mod edges;
 mod facts;
 mod helpers;
 pub mod layout;
-mod operators;
+pub(crate) mod operators;
 mod sites;
 
 use anyhow::Result;
@@ -40,6 +42,10 @@ pub struct Plan {
     /// A second level of write marks, so that finding them costs little in a large memory.
     pub coarse_marks: bool,
     pub comparisons: bool,
+    /// Insert nothing into the module's functions. Such an instance cannot be reset.
+    pub untouched: bool,
+    /// Fill in [`Instrumented::edge_offsets`].
+    pub locate_edges: bool,
 }
 
 impl Plan {
@@ -51,6 +57,8 @@ impl Plan {
             interpreted: options.engine == Engine::Wasmi,
             coarse_marks: false,
             comparisons: false,
+            untouched: options.untouched,
+            locate_edges: false,
         }
     }
 }
@@ -64,6 +72,10 @@ pub struct Instrumented {
     pub(crate) switches: Switches,
     /// By [`ExportId`].
     pub export_names: Vec<String>,
+    /// Each branch edge, in order, with the original offset of its instruction. A `br_if` has the
+    /// taken edge first, a `br_table` one for each of its `distinct_targets`, and the second edge
+    /// of an `if` lies at its `else` or `end`.
+    pub edge_offsets: Vec<(usize, u32)>,
 }
 
 /// The exports that the instrumenter adds for the host.
@@ -97,8 +109,8 @@ pub fn instrument(module: &Module, plan: Plan) -> Result<(Vec<u8>, Instrumented)
         }
     }
 
-    let body::Output { code, mut sites, switches, .. } = output;
+    let body::Output { code, mut sites, switches, edge_offsets, .. } = output;
     let (binary, code_offset, export_names) = additions.assemble(module, &code)?;
     sites.place(code_offset, code.len());
-    Ok((binary, Instrumented { plan, layout, controls, sites, switches, export_names }))
+    Ok((binary, Instrumented { plan, layout, controls, sites, switches, export_names, edge_offsets }))
 }

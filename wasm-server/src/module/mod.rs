@@ -16,7 +16,7 @@ use wasmparser::{
 
 pub(crate) use features::{explain_invalid, features_of};
 pub use survey::Survey;
-pub(crate) use survey::distinct_targets;
+pub use survey::distinct_targets;
 
 pub const PAGE_BYTES: u64 = 1 << 16;
 
@@ -47,6 +47,8 @@ pub struct Module {
     pub stack_pointer: Option<ExportId>,
     /// The memory that steps and imports work on.
     pub main_memory: usize,
+    /// What is to be checked. Its shadow is the last of `memories`, and is not in `bytes`.
+    pub sanitizer: Option<crate::sanitizer::Sanitizer>,
 }
 
 pub struct Import {

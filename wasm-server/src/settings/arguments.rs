@@ -49,6 +49,10 @@ pub struct TargetArgs {
     #[arg(long, value_name = "BOOL", value_parser = parse_switch, help_heading = OPTIONS)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub skip_libc: Option<bool>,
+    /// Catch memory bugs that do not trap: all, or some of heap,stack,null [env: SHIM_SANITIZE]
+    #[arg(long, value_name = "CHECKS", help_heading = OPTIONS)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    pub sanitize: Option<crate::sanitizer::Checks>,
 }
 
 impl TargetArgs {

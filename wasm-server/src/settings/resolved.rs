@@ -99,6 +99,7 @@ impl Settings {
             given.max_memory.is_some(),
             given.exit_is_crash.is_some(),
             given.skip_libc.is_some(),
+            given.sanitize.is_some(),
         ];
         let pairs = named(&self.options).into_iter();
         (pairs.zip(named(&Options::default())).zip(was_flag))
@@ -141,13 +142,14 @@ impl Settings {
 }
 
 /// Each option by the name of its flag.
-fn named(options: &Options) -> [(&'static str, String); 5] {
+fn named(options: &Options) -> [(&'static str, String); 6] {
     [
         ("engine", options.engine.to_string()),
         ("timeout", options.timeout_ms.to_string()),
         ("max-memory", options.max_memory_mib.to_string()),
         ("exit-is-crash", options.exit_is_crash.to_string()),
         ("skip-libc", options.skip_libc.to_string()),
+        ("sanitize", options.sanitize.to_string()),
     ]
 }
 
@@ -162,6 +164,8 @@ fn options(flags: &TargetArgs, variables: &Variables) -> Result<Options> {
         max_memory_mib: memory.unwrap_or(default.max_memory_mib),
         exit_is_crash: variables.or_switch(flags.exit_is_crash, &["SHIM_EXIT_IS_CRASH"])?,
         skip_libc: variables.or_switch(flags.skip_libc, &["SHIM_SKIP_LIBC", "WASI_FILTER"])?,
+        sanitize: variables.or_parsed(flags.sanitize, &["SHIM_SANITIZE"])?.unwrap_or_default(),
+        ..default
     })
 }
 

@@ -72,6 +72,10 @@ impl Scratch {
         self.bytes()[offset] != 0
     }
 
+    pub fn word(&self, offset: usize) -> u32 {
+        LittleEndian::read_u32(&self.bytes()[offset..])
+    }
+
     pub fn clear_header(&mut self) {
         self.bytes_mut().0[..HEADER_BYTES].fill(0);
     }

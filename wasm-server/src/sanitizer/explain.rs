@@ -1,0 +1,156 @@
+//! Words what a check has caught, from the record that it left and the headers of the blocks.
+
+use shim_target::CrashKind;
+
+use super::Sanitizer;
+use super::shadow::*;
+use crate::engine::{Cause, Fault, Guest, Stop, Trap};
+use crate::harness::Ending;
+
+/// A check ends a run with `unreachable`. If that is how this one ended, says why instead.
+pub fn explain(guest: &mut dyn Guest, ending: Ending) -> Ending {
+    let Ending::Stopped(Stop { cause: Cause::Trap(Trap::Unreachable), stack }) = ending else {
+        return ending;
+    };
+    let cause = caught(guest).map_or(Cause::Trap(Trap::Unreachable), |fault| Cause::Fault(Box::new(fault)));
+    Ending::Stopped(Stop { cause, stack })
+}
+
+fn caught(guest: &mut dyn Guest) -> Option<Fault> {
+    let host = guest.host();
+    host.build.module.active_sanitizer()?;
+    let module = host.build.module.clone();
+    let [what, address, size] = [FAULT, FAULT_ADDRESS, FAULT_SIZE].map(|offset| host.scratch.word(offset));
+    let mut heap = HeapView { sanitizer: module.active_sanitizer()?, guest };
+    match what {
+        BAD_READ => Some(heap.bad_access("read", address, size)),
+        BAD_WRITE => Some(heap.bad_access("write", address, size)),
+        BAD_FREE => Some(heap.bad_free(address)),
+        BAD_STACK => {
+            let area = heap.sanitizer.stack?;
+            let (frame, room) = (bytes(size), bytes(area.high - area.low));
+            let message = format!("the stack in linear memory overflowed: no room for a frame of {frame} in its {room}");
+            Some(Fault::new(CrashKind::StackOverflow, message))
+        }
+        _ => None,
+    }
+}
+
+struct HeapView<'a> {
+    sanitizer: &'a Sanitizer,
+    guest: &'a mut dyn Guest,
+}
+
+struct Block {
+    address: u32,
+    size: u32,
+    is_freed: bool,
+}
+
+impl HeapView<'_> {
+    fn bad_access(&mut self, verb: &str, address: u32, size: u32) -> Fault {
+        let access = format!("{verb} of {} at {address:#x}", bytes(size));
+        let bad = self.first_forbidden(address, size).unwrap_or(address);
+        if self.sanitizer.guards_null && bad < NULL_PAGE_BYTES {
+            return Fault::new(CrashKind::NullAccess, format!("{access}, through a null pointer"));
+        }
+        let Some(block) = self.block_from(bad.saturating_add(HEADER_BYTES)) else {
+            // WASI has written over the header.
+            return Fault::new(CrashKind::HeapOverflow, format!("{access}, outside its heap block"));
+        };
+        let kind = if block.is_freed { CrashKind::UseAfterFree } else { CrashKind::HeapOverflow };
+        let place = match bad == address {
+            true => block.place_of(address),
+            false => block.place_of_range(address, size),
+        };
+        self.about(&block, kind, format!("{access}, {place}"))
+    }
+
+    fn bad_free(&mut self, address: u32) -> Fault {
+        match self.block_from(address).filter(|block| address - block.address <= block.size) {
+            Some(block) if block.address == address => {
+                let message = format!("second free of the heap block of {} at {address:#x}", bytes(block.size));
+                self.about(&block, CrashKind::DoubleFree, message)
+            }
+            Some(block) => {
+                self.about(&block, CrashKind::InvalidFree, format!("free of {address:#x}, {}", block.place_of(address)))
+            }
+            None => Fault::new(CrashKind::InvalidFree, format!("free of {address:#x}, which is no block of the heap")),
+        }
+    }
+
+    fn about(&mut self, block: &Block, kind: CrashKind, message: String) -> Fault {
+        let mut related = Vec::new();
+        if block.is_freed {
+            let end = block.address.saturating_add(block.size).checked_next_multiple_of(BLOCK_ALIGNMENT);
+            related.extend(end.map(|end| ("freed", self.stack_at(end))));
+        }
+        related.push(("allocated", self.stack_at(block.address - HEADER_BYTES)));
+        Fault { kind, message, related }
+    }
+
+    fn stack_at(&mut self, address: u32) -> Vec<u32> {
+        let (memory, _) = self.guest.memory();
+        let (frames, _) = memory.read(address, STACK_BYTES as usize).unwrap_or_default().as_chunks();
+        let frames: Vec<u32> = frames.iter().map(|&frame| u32::from_le_bytes(frame)).collect();
+        let module = &self.guest.host().build.module;
+        let code = module.bodies.first().zip(module.bodies.last()).map(|(first, last)| first.range.start..last.range.end);
+        frames.into_iter().take_while(|&offset| code.as_ref().is_some_and(|code| code.contains(&(offset as usize)))).collect()
+    }
+
+    fn first_forbidden(&mut self, address: u32, size: u32) -> Option<u32> {
+        let bits = &self.guest.raw_memory(self.sanitizer.shadow as usize).0[BITS..];
+        let bit = |address: u32| bits.get(address as usize / 8).map(|byte| (address, byte >> (address % 8) & 1));
+        (address..address.saturating_add(size)).map_while(bit).find(|&(_, bit)| bit == 1).map(|(address, _)| address)
+    }
+
+    /// The nearest block that starts at or below `address`.
+    fn block_from(&mut self, address: u32) -> Option<Block> {
+        let mut highest = address;
+        loop {
+            let (memory, _) = self.guest.memory();
+            let word = |address: u32| memory.read_number(address, 4).ok().map(|word| word as u32);
+            let steps = HEADER_BYTES / BLOCK_ALIGNMENT..=highest.min(memory.len() as u32) / BLOCK_ALIGNMENT;
+            let block = steps.rev().map(|step| step * BLOCK_ALIGNMENT).find_map(|address| {
+                let header = address - HEADER_BYTES;
+                let state = word(header + TAG_IN_HEADER).map(|tag| tag ^ address).filter(|s| [LIVE, FREED].contains(s))?;
+                Some(Block { address, size: word(header + SIZE_IN_HEADER)?, is_freed: state == FREED })
+            })?;
+            // A tag in memory that the module may write is only data.
+            if self.first_forbidden(block.address - HEADER_BYTES + TAG_IN_HEADER, 1).is_some() {
+                return Some(block);
+            }
+            highest = block.address - 1;
+        }
+    }
+}
+
+impl Block {
+    fn name(&self) -> String {
+        format!("a {}heap block of {}", if self.is_freed { "freed " } else { "" }, bytes(self.size))
+    }
+
+    fn place_of(&self, address: u32) -> String {
+        let (distance, side) = match address.checked_sub(self.address) {
+            None => (self.address - address, "before"),
+            Some(offset) if offset < self.size => (offset, "into"),
+            Some(offset) => (offset - self.size, "after"),
+        };
+        format!("{} {side} {}", bytes(distance), self.name())
+    }
+
+    /// For an access that starts well and ends badly.
+    fn place_of_range(&self, address: u32, size: u32) -> String {
+        let end = u64::from(self.address) + u64::from(self.size);
+        match (u64::from(address) + u64::from(size)).checked_sub(end) {
+            Some(excess @ 1..) if address >= self.address => {
+                format!("which ends {} after {}", bytes(excess as u32), self.name())
+            }
+            _ => format!("which runs into {}", self.name()),
+        }
+    }
+}
+
+fn bytes(count: u32) -> String {
+    format!("{count} byte{}", if count == 1 { "" } else { "s" })
+}

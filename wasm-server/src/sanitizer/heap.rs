@@ -1,0 +1,235 @@
+//! Identifies a module's allocator, and makes sure that nothing gets at the heap behind its back.
+//!
+//! Blocks are moved to make room for red zones, so one unknown `free` or `realloc` would wreck
+//! the heap. Any such function must read the allocator's variables, which gives it away.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use wasmparser::{ExternalKind, ValType};
+
+use super::calls::{CallGraph, Variable};
+use crate::Harness;
+use crate::module::Module;
+
+/// A member of the malloc family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Member {
+    Malloc,
+    Free,
+    Calloc,
+    Realloc,
+    AlignedAlloc,
+    PosixMemalign,
+    MallocUsableSize,
+}
+
+/// Each member's names, the first of which is that of its stand-in in `runtime.wat`, and how many
+/// parameters and results it has.
+const FAMILY: [(Member, &[&str], usize, usize); 7] = [
+    (Member::Malloc, &["malloc"], 1, 1),
+    (Member::Free, &["free"], 1, 0),
+    (Member::Calloc, &["calloc"], 2, 1),
+    (Member::Realloc, &["realloc"], 2, 1),
+    (Member::AlignedAlloc, &["aligned_alloc", "memalign"], 2, 1),
+    (Member::PosixMemalign, &["posix_memalign"], 3, 1),
+    (Member::MallocUsableSize, &["malloc_usable_size"], 1, 1),
+];
+const PREFIXES: [&str; 6] = ["", "_", "dl", "__libc_", "emscripten_builtin_", "emmalloc_"];
+
+/// Of Go, TinyGo, AssemblyScript and Boehm's collector.
+const COLLECTORS: [&str; 7] =
+    ["runtime.mallocgc", "runtime.alloc", "runtime.GC", "__new", "__collect", "__pin", "GC_malloc"];
+
+/// An allocator starts with a pointer or two set. More of them are the work of earlier calls.
+const MOST_VARIABLES_PRESET: usize = 3;
+
+/// The `[heap]` table of a harness: the members that have no usual name.
+pub type HeapSetup = BTreeMap<Member, FunctionName>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a function's name or index")]
+pub enum FunctionName {
+    Index(u32),
+    Name(String),
+}
+
+pub struct Heap {
+    pub members: BTreeMap<u32, Member>,
+    /// The members and what only they call, which work on the allocator's own records.
+    pub internals: HashSet<u32>,
+    /// The functions from which a member may be reached.
+    pub allocating: HashSet<u32>,
+    /// If not, some caller of `malloc` may be a `calloc` or a `memcpy` that we do not know as one.
+    pub is_known_by_name: bool,
+}
+
+impl Member {
+    fn entry(self) -> (&'static [&'static str], usize, usize) {
+        let (_, names, params, results) = FAMILY[self as usize];
+        (names, params, results)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.entry().0[0]
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        let mut bare = PREFIXES.iter().filter_map(|prefix| name.strip_prefix(prefix));
+        bare.find_map(|name| FAMILY.iter().find(|(_, names, ..)| names.contains(&name))).map(|entry| entry.0)
+    }
+
+    fn fits(self, module: &Module, function: u32) -> bool {
+        let (_, params, results) = self.entry();
+        let are_i32 = |types: &[ValType], count| types.len() == count && types.iter().all(|&ty| ty == ValType::I32);
+        module.body(function).is_some() && {
+            let signature = module.signature(function);
+            are_i32(signature.params(), params) && are_i32(signature.results(), results)
+        }
+    }
+}
+
+impl Heap {
+    /// The inner error is the reason why this heap cannot be checked.
+    pub fn identify(module: &Module, graph: &CallGraph, harness: &Harness) -> Result<Result<Self, String>> {
+        let mut members = BTreeMap::new();
+        for (function, name) in names(module) {
+            if COLLECTORS.contains(&name) {
+                return Ok(Err(format!("the module's heap is garbage-collected (it has `{name}`)")));
+            }
+            members.extend(Member::named(name).filter(|one| one.fits(module, function)).map(|one| (function, one)));
+        }
+        let by_usual_names = members.len();
+        for (&member, name) in &harness.heap {
+            members.insert(given_function(module, member, name)?, member);
+        }
+        if !members.values().any(|&member| member == Member::Malloc) {
+            let allocator = harness.allocator.as_deref().and_then(|name| function_named(module, name.trim()));
+            match allocator.filter(|&function| Member::Malloc.fits(module, function)) {
+                Some(function) => members.insert(function, Member::Malloc),
+                None => return Ok(Err("no function is known to be malloc (a harness's [heap] can name it)".into())),
+            };
+        }
+        let has_usual_names = members.len() == by_usual_names;
+        Ok(Self::around(members, module, graph, has_usual_names))
+    }
+
+    fn around(
+        mut members: BTreeMap<u32, Member>,
+        module: &Module,
+        graph: &CallGraph,
+        has_usual_names: bool,
+    ) -> Result<Self, String> {
+        if module.memories.is_empty() {
+            return Err("the module has no memory".to_owned());
+        }
+        // An exported `malloc` is often a shell around the one that the library itself calls.
+        for (function, member) in members.clone() {
+            if let Some(inner) = graph.get(function).forwards_to.filter(|&inner| member.fits(module, inner)) {
+                members.entry(inner).or_insert(member);
+            }
+        }
+        let core = CallGraph::closure(members.keys().copied(), |function| {
+            graph.get(function).callees.iter().copied().filter(|&callee| !is_bystander(module, callee))
+        });
+        let variables = core.iter().flat_map(|&function| &graph.get(function).reads).copied();
+        let variables: BTreeSet<_> = variables.filter(|&variable| may_change(module, variable)).collect();
+        if variables.is_empty() && !has_usual_names {
+            return Err("its allocator keeps no record of blocks, so it may always give the same one".to_owned());
+        }
+        if variables.iter().filter(|&&variable| is_preset(module, variable)).count() > MOST_VARIABLES_PRESET {
+            return Err("the module starts with blocks in its heap, as after Wizer".to_owned());
+        }
+
+        let readers = graph.select(|function| !function.reads.is_disjoint(&variables));
+        let mut internals = CallGraph::closure(readers, |function| match members.contains_key(&function) {
+            true => Vec::new(),
+            false => graph.get(function).callers.clone(),
+        });
+        let is_direct = |function: &u32| {
+            let function = graph.get(*function);
+            !function.reads.is_disjoint(&variables)
+                || function.callees.iter().any(|callee| core.contains(callee) && !members.contains_key(callee) && internals.contains(callee))
+        };
+        if let Some(stranger) = internals.difference(&core).copied().filter(is_direct).min() {
+            let name = module.function_names.get(&stranger).map(|name| format!(" (`{}`)", name.escape_debug()));
+            return Err(format!(
+                "function {stranger}{} works on the heap and is not known as one of the malloc family \
+                 (a harness's [heap] can name it)",
+                name.unwrap_or_default()
+            ));
+        }
+        internals.extend(members.keys());
+
+        let start = members.keys().copied().chain(graph.select(|function| function.calls_unknown));
+        let allocating = CallGraph::closure(start, |function| graph.get(function).callers.clone());
+        let mut neighbours = members.keys().flat_map(|&function| &graph.get(function).callers).chain(&internals);
+        let is_known_by_name = has_usual_names
+            && module.custom_section("name").is_some()
+            && neighbours.all(|function| module.function_names.contains_key(function));
+        Ok(Self { members, internals, allocating, is_known_by_name })
+    }
+
+    /// The module's own function for `member`.
+    pub fn function(&self, member: Member) -> Option<u32> {
+        self.members.iter().find(|(_, known)| **known == member).map(|(&function, _)| function)
+    }
+}
+
+/// A function may have one name of its own and others as an export.
+fn names(module: &Module) -> Vec<(u32, &str)> {
+    let exported = module.named_exports(ExternalKind::Func).map(|(id, name)| (module.exports[id].index, name));
+    let own = module.function_names.iter().map(|(&function, name)| (function, name.as_str()));
+    let mut names: Vec<_> = own.chain(exported).collect();
+    names.sort_unstable();
+    names
+}
+
+fn function_named(module: &Module, name: &str) -> Option<u32> {
+    module.find_function(name).map(|id| module.exports[id].index).or_else(|| module.function_named(name))
+}
+
+fn given_function(module: &Module, member: Member, name: &FunctionName) -> Result<u32> {
+    let member_name = member.name();
+    let function = match name {
+        FunctionName::Index(index) => *index,
+        FunctionName::Name(name) => match function_named(module, name) {
+            Some(function) => function,
+            None => bail!("in [heap], {member_name} is `{}`, which is no function of the module", name.escape_debug()),
+        },
+    };
+    ensure!(
+        member.fits(module, function),
+        "in [heap], {member_name} is function {function}, but the module defines none of that index and C's type"
+    );
+    Ok(function)
+}
+
+/// What an allocator calls to get memory or to complain, and others may call too.
+fn is_bystander(module: &Module, function: u32) -> bool {
+    let is_shared = |name: &String| {
+        name.contains("printf") || ["sbrk", "_sbrk64", "abort", "__assert_fail", "fputs", "puts"].contains(&name.as_str())
+    };
+    module.function_names.get(&function).is_some_and(is_shared)
+}
+
+fn may_change(module: &Module, variable: Variable) -> bool {
+    let Variable::Global(global) = variable else {
+        return true;
+    };
+    let is_stack_pointer = module.stack_pointer.is_some_and(|id| module.exports[id].index == global);
+    !is_stack_pointer && module.globals.get(global as usize).is_some_and(|ty| ty.mutable)
+}
+
+fn is_preset(module: &Module, variable: Variable) -> bool {
+    let Variable::Address(address) = variable else {
+        return false;
+    };
+    module.data.iter().any(|segment| {
+        let offset = segment.address.and_then(|start| address.checked_sub(start));
+        let bytes = offset.and_then(|offset| module.bytes[segment.range.clone()].get(offset as usize..));
+        bytes.is_some_and(|bytes| bytes.iter().take(4).any(|&byte| byte != 0))
+    })
+}

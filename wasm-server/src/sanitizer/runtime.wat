@@ -1,0 +1,290 @@
+;; The sanitizer's runtime, whose functions are appended to the module. shadow.rs has the layout.
+;; The instrumenter binds the imports: each global becomes a constant.
+(module
+  (import "" "real_malloc" (func $real_malloc (param i32) (result i32)))
+  (import "" "real_free" (func $real_free (param i32)))
+  (import "" "grow_main" (func $grow_main (param i32) (result i32)))
+  (import "" "grow_shadow" (func $grow_shadow (param i32) (result i32)))
+  ;; Every write must be marked first, by address and length, or a reset would not undo it.
+  (import "" "mark_main" (func $mark_main (param i32 i32)))
+  (import "" "mark_shadow" (func $mark_shadow (param i32 i32)))
+  (import "" "main" (memory $main 0))
+  (import "" "shadow" (memory $shadow 0))
+  (import "" "scratch" (memory $scratch 0))
+  (import "" "FAULT" (global $FAULT i32))
+  (import "" "FAULT_ADDRESS" (global $FAULT_ADDRESS i32))
+  (import "" "FAULT_SIZE" (global $FAULT_SIZE i32))
+  (import "" "CHAIN_TOP" (global $CHAIN_TOP i32))
+  (import "" "IN_ALLOCATOR" (global $IN_ALLOCATOR i32))
+  (import "" "GROWTH_REFUSED" (global $GROWTH_REFUSED i32))
+  (import "" "BAD_WRITE" (global $BAD_WRITE i32))
+  (import "" "BAD_FREE" (global $BAD_FREE i32))
+  (import "" "BAD_STACK" (global $BAD_STACK i32))
+  (import "" "CHAIN" (global $CHAIN i32))
+  (import "" "BITS" (global $BITS i32))
+  (import "" "LIVE" (global $LIVE i32))
+  (import "" "FREED" (global $FREED i32))
+  (import "" "NULL_PAGE_BYTES" (global $NULL_PAGE_BYTES i32))
+  (import "" "PAGES_COVERED" (global $PAGES_COVERED i32))
+  (import "" "STACK_LOW" (global $STACK_LOW i32))
+  (import "" "STACK_BYTES" (global $STACK_BYTES i32))
+  ;; Above STACK_LOW if the stack ends in the null page.
+  (import "" "STACK_FLOOR" (global $STACK_FLOOR i32))
+  ;; The bits of a header's last eight bytes.
+  (import "" "HEADER_END_BITS" (global $HEADER_END_BITS i32))
+
+  (func $fault (export "fault") (param $address i32) (param $size i32) (param $what i32)
+    (i32.store $scratch (global.get $FAULT) (local.get $what))
+    (i32.store $scratch (global.get $FAULT_ADDRESS) (local.get $address))
+    (i32.store $scratch (global.get $FAULT_SIZE) (local.get $size))
+    unreachable)
+
+  ;; Looks at 56 bytes at a time. What lies past the end of memory is left to trap by itself.
+  (func $check_range (export "check_range") (param $address i32) (param $size i32) (param $what i32)
+    (local $at i64) (local $end i64) (local $bits i64)
+    (local.set $at (i64.extend_i32_u (local.get $address)))
+    (local.set $end (i64.add (local.get $at) (i64.extend_i32_u (local.get $size))))
+    (local.set $bits (i64.shl (i64.extend_i32_u (memory.size $main)) (i64.const 16)))
+    (local.set $end (select (local.get $end) (local.get $bits) (i64.lt_u (local.get $end) (local.get $bits))))
+    (loop $next
+      (br_if 1 (i64.ge_u (local.get $at) (local.get $end)))
+      (local.set $bits (i64.shr_u
+        (i64.load $shadow (i32.add (global.get $BITS) (i32.wrap_i64 (i64.shr_u (local.get $at) (i64.const 3)))))
+        (i64.and (local.get $at) (i64.const 7))))
+      (if (i64.eqz (local.get $bits))
+        (then
+          (local.set $at (i64.add (local.get $at) (i64.const 56)))
+          (br $next))))
+    (if (i64.lt_u (i64.add (local.get $at) (i64.ctz (local.get $bits))) (local.get $end))
+      (then (call $fault (local.get $address) (local.get $size) (local.get $what)))))
+
+  ;; Called when the pointer is about to go below STACK_FLOOR. On a coroutine's stack it is there already.
+  (func (export "check_stack") (param $new i32) (param $old i32)
+    (br_if 0 (i32.gt_u (i32.sub (local.get $old) (global.get $STACK_LOW)) (global.get $STACK_BYTES)))
+    (if (i32.gt_u (i32.sub (local.get $new) (global.get $STACK_LOW)) (global.get $STACK_BYTES))
+      (then (call $fault (local.get $new) (i32.sub (local.get $old) (local.get $new)) (global.get $BAD_STACK))))
+    (if (i32.ne (global.get $STACK_FLOOR) (global.get $STACK_LOW))
+      (then (call $paint (i32.const 0) (global.get $NULL_PAGE_BYTES) (i32.const 0)))))
+
+  ;; Stands in for the main memory's memory.grow, and keeps the shadow large enough.
+  (func (export "grow") (param $added i32) (result i32)
+    (local $old i32) (local $pages i32) (local $missing i32)
+    (local.set $old (call $grow_main (local.get $added)))
+    (local.set $pages (i32.add (local.get $old) (local.get $added)))
+    (if (i32.and (i32.ne (local.get $old) (i32.const -1)) (i32.gt_u (local.get $pages) (global.get $PAGES_COVERED)))
+      (then
+        (local.set $missing (i32.sub
+          (i32.add (i32.shr_u (global.get $BITS) (i32.const 16)) (i32.add (i32.shr_u (local.get $pages) (i32.const 3)) (i32.const 1)))
+          (call $grow_shadow (i32.const 0))))
+        (if (i32.gt_s (local.get $missing) (i32.const 0))
+          (then (drop (call $grow_shadow (local.get $missing)))))))
+    (local.get $old))
+
+  (func $bits_of (param $address i32) (result i32)
+    (i32.add (global.get $BITS) (i32.shr_u (local.get $address) (i32.const 3))))
+
+  ;; Sets all the bits of a range to 0 or -1. Its ends are multiples of 16, and it is not empty.
+  (func $paint (param $address i32) (param $size i32) (param $bits i32)
+    (local.set $address (call $bits_of (local.get $address)))
+    (local.set $size (i32.shr_u (local.get $size) (i32.const 3)))
+    (call $mark_shadow (local.get $address) (local.get $size))
+    (if (i32.gt_u (local.get $size) (i32.const 32))
+      (then (return (memory.fill $shadow (local.get $address) (local.get $bits) (local.get $size)))))
+    (loop $next
+      (local.set $size (i32.sub (local.get $size) (i32.const 2)))
+      (i32.store16 $shadow (i32.add (local.get $address) (local.get $size)) (local.get $bits))
+      (br_if $next (local.get $size))))
+
+  (func $round_up (param $size i32) (result i32)
+    (i32.and (i32.add (local.get $size) (i32.const 15)) (i32.const -16)))
+
+  ;; What follows a block's padding: more for a larger one, whose items tend to be larger.
+  (func $red_zone (param $size i32) (result i32)
+    (i32.add (i32.const 48) (select
+      (i32.and (i32.shr_u (local.get $size) (i32.const 3)) (i32.const -16))
+      (i32.const 2048)
+      (i32.lt_u (local.get $size) (i32.const 16384)))))
+
+  ;; From a block's header to the end of its red zone.
+  (func $extent (param $size i32) (result i32)
+    (i32.add (i32.const 64) (i32.add (call $round_up (local.get $size)) (call $red_zone (local.get $size)))))
+
+  (func $save_stack (param $to i32)
+    (local $from i32)
+    (local.set $from (i32.add (global.get $CHAIN) (i32.load $scratch (global.get $CHAIN_TOP))))
+    (call $mark_main (local.get $to) (i32.const 64))
+    (v128.store $main (local.get $to) (v128.load $shadow (local.get $from)))
+    (v128.store $main offset=16 (local.get $to) (v128.load $shadow offset=16 (local.get $from)))
+    (v128.store $main offset=32 (local.get $to) (v128.load $shadow offset=32 (local.get $from))))
+
+  (func $get_raw (param $size i32) (result i32)
+    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 1))
+    (call $real_malloc (local.get $size))
+    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 0)))
+
+  ;; The quarantine is a queue of headers: its oldest is at 0 in the shadow, its newest at 4, and its bytes at 8.
+  (func $release_oldest
+    (local $header i32) (local $extent i32)
+    (local.set $header (i32.load $shadow (i32.const 0)))
+    (local.set $extent (call $extent (i32.load $main offset=52 (local.get $header))))
+    (call $mark_shadow (i32.const 0) (i32.const 12))
+    (i32.store $shadow (i32.const 0) (i32.load $main offset=60 (local.get $header)))
+    (i32.store $shadow (i32.const 8) (i32.sub (i32.load $shadow (i32.const 8)) (local.get $extent)))
+    (call $mark_main (local.get $header) (i32.const 64))
+    (i32.store $main offset=56 (local.get $header) (i32.const 0))
+    (call $paint (local.get $header) (local.get $extent) (i32.const 0))
+    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 1))
+    (call $real_free (i32.load $main offset=48 (local.get $header)))
+    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 0)))
+
+  ;; The alignment is a power of two, from 16 to 1 << 26.
+  (func $allocate (param $size i32) (param $alignment i32) (result i32)
+    (local $total i32) (local $raw i32) (local $block i32) (local $header i32) (local $last i32)
+    (if (i32.gt_u (local.get $size) (i32.const 0xf0000000))
+      ;; For the sake of errno.
+      (then (drop (call $get_raw (local.get $size))) (return (i32.const 0))))
+    (local.set $total (i32.add (call $extent (local.get $size)) (i32.sub (local.get $alignment) (i32.const 1))))
+    (loop $retry
+      (if (i32.eqz (local.tee $raw (call $get_raw (local.get $total))))
+        (then
+          (if (i32.load $shadow (i32.const 0))
+            (then
+              (loop $next (call $release_oldest) (br_if $next (i32.load $shadow (i32.const 0))))
+              (br $retry)))
+          ;; Without red zones it might have fitted, so what follows is no finding.
+          (if (i32.le_u (i32.shr_u (local.get $size) (i32.const 16)) (memory.size $main))
+            (then (i32.store8 $scratch (global.get $GROWTH_REFUSED) (i32.const 1))))
+          (return (i32.const 0)))))
+    (local.set $block (i32.and
+      (i32.add (local.get $raw) (i32.add (local.get $alignment) (i32.const 63)))
+      (i32.sub (i32.const 0) (local.get $alignment))))
+    (local.set $header (i32.sub (local.get $block) (i32.const 64)))
+    (call $save_stack (local.get $header))
+    (i32.store $main offset=48 (local.get $header) (local.get $raw))
+    (i32.store $main offset=52 (local.get $header) (local.get $size))
+    (i32.store $main offset=56 (local.get $header) (i32.xor (local.get $block) (global.get $LIVE)))
+    ;; What dlmalloc keeps here for a block in use, since a calloc that we do not know looks at it.
+    (i32.store $main offset=60 (local.get $header)
+      (i32.or (i32.and (i32.add (local.get $size) (i32.const 4)) (i32.const -8)) (i32.const 3)))
+    ;; No zeros, so that a string which is read a word at a time cannot end in the padding.
+    (local.set $last (i32.add (local.get $block) (local.get $size)))
+    (call $mark_main (local.get $last) (i32.const 16))
+    (v128.store $main (local.get $last) (i8x16.splat (i32.const 0xbe)))
+
+    (call $paint (local.get $header) (call $extent (local.get $size)) (i32.const -1))
+    (i32.store8 $shadow offset=7 (call $bits_of (local.get $header)) (global.get $HEADER_END_BITS))
+    (if (i32.ge_u (local.get $size) (i32.const 16))
+      (then (call $paint (local.get $block) (i32.and (local.get $size) (i32.const -16)) (i32.const 0))))
+    (i32.store16 $shadow
+      (call $bits_of (i32.and (local.get $last) (i32.const -16)))
+      (i32.shl (i32.const -1) (i32.and (local.get $size) (i32.const 15))))
+    (local.get $block))
+
+  (func $is_live (param $block i32) (result i32)
+    (local $header i32)
+    (local.set $header (i32.sub (local.get $block) (i32.const 64)))
+    (if (i32.or
+          (i32.or (i32.and (local.get $block) (i32.const 15)) (i32.lt_u (local.get $block) (i32.const 64)))
+          (i32.ge_u (i32.shr_u (local.get $block) (i32.const 16)) (memory.size $main)))
+      (then (return (i32.const 0))))
+    (i32.and
+      (i32.eq (i32.load $shadow (call $bits_of (local.get $header))) (i32.const -1))
+      (i32.eq (i32.load $main offset=56 (local.get $header)) (i32.xor (local.get $block) (global.get $LIVE)))))
+
+  ;; Of a block that is about to be freed.
+  (func $size_of (param $block i32) (result i32)
+    (if (i32.eqz (call $is_live (local.get $block)))
+      (then (call $fault (local.get $block) (i32.const 0) (global.get $BAD_FREE))))
+    (i32.load $main (i32.sub (local.get $block) (i32.const 12))))
+
+  (func $malloc (export "malloc") (param $size i32) (result i32)
+    (call $allocate (local.get $size) (i32.const 16)))
+
+  (func $free (export "free") (param $block i32)
+    (local $size i32) (local $header i32) (local $newest i32)
+    (br_if 0 (i32.eqz (local.get $block)))
+    (local.set $size (call $size_of (local.get $block)))
+    (local.set $header (i32.sub (local.get $block) (i32.const 64)))
+    (call $mark_main (local.get $header) (i32.const 64))
+    (i32.store $main offset=56 (local.get $header) (i32.xor (local.get $block) (global.get $FREED)))
+    (i32.store $main offset=60 (local.get $header) (i32.const 0))
+    (call $save_stack (i32.add (local.get $block) (call $round_up (local.get $size))))
+    (if (local.get $size)
+      (then (call $paint (local.get $block) (call $round_up (local.get $size)) (i32.const -1))))
+
+    (call $mark_shadow (i32.const 0) (i32.const 12))
+    (loop $next
+      (if (i32.gt_u (i32.load $shadow (i32.const 8)) (i32.const 0x1000000))
+        (then (call $release_oldest) (br $next))))
+    (if (i32.load $shadow (i32.const 0))
+      (then
+        (call $mark_main (local.tee $newest (i32.load $shadow (i32.const 4))) (i32.const 64))
+        (i32.store $main offset=60 (local.get $newest) (local.get $header)))
+      (else (i32.store $shadow (i32.const 0) (local.get $header))))
+    (i32.store $shadow (i32.const 4) (local.get $header))
+    (i32.store $shadow (i32.const 8) (i32.add (i32.load $shadow (i32.const 8)) (call $extent (local.get $size)))))
+
+  (func (export "calloc") (param $count i32) (param $size i32) (result i32)
+    (local $product i64) (local $block i32)
+    (local.set $product (i64.mul (i64.extend_i32_u (local.get $count)) (i64.extend_i32_u (local.get $size))))
+    (local.set $size (select (i32.wrap_i64 (local.get $product)) (i32.const -1)
+      (i64.le_u (local.get $product) (i64.const 0xffffffff))))
+    (if (local.tee $block (call $malloc (local.get $size)))
+      (then
+        (call $mark_main (local.get $block) (local.get $size))
+        (memory.fill $main (local.get $block) (i32.const 0) (local.get $size))))
+    (local.get $block))
+
+  ;; Always moves the block, so that a pointer to the old one is caught.
+  (func (export "realloc") (param $old i32) (param $size i32) (result i32)
+    (local $kept i32) (local $block i32)
+    (if (i32.eqz (local.get $old)) (then (return (call $malloc (local.get $size)))))
+    (local.set $kept (call $size_of (local.get $old)))
+    (local.set $kept (select (local.get $kept) (local.get $size) (i32.lt_u (local.get $kept) (local.get $size))))
+    (if (local.tee $block (call $malloc (local.get $size)))
+      (then
+        (call $mark_main (local.get $block) (local.get $kept))
+        (memory.copy $main $main (local.get $block) (local.get $old) (local.get $kept))
+        (call $free (local.get $old))))
+    (local.get $block))
+
+  (func $aligned_alloc (export "aligned_alloc") (param $alignment i32) (param $size i32) (result i32)
+    (if (i32.gt_u (local.get $alignment) (i32.const 0x4000000)) (then (return (i32.const 0))))
+    (call $allocate (local.get $size) (select
+      (i32.shl (i32.const 1) (i32.sub (i32.const 32) (i32.clz (i32.sub (local.get $alignment) (i32.const 1)))))
+      (i32.const 16)
+      (i32.gt_u (local.get $alignment) (i32.const 16)))))
+
+  ;; 28 is EINVAL and 48 ENOMEM, in WASI and in Emscripten.
+  (func (export "posix_memalign") (param $result i32) (param $alignment i32) (param $size i32) (result i32)
+    (local $block i32)
+    (if (i32.or (i32.ne (i32.popcnt (local.get $alignment)) (i32.const 1)) (i32.lt_u (local.get $alignment) (i32.const 4)))
+      (then (return (i32.const 28))))
+    (if (i32.eqz (local.tee $block (call $aligned_alloc (local.get $alignment) (local.get $size))))
+      (then (return (i32.const 48))))
+    (call $check_range (local.get $result) (i32.const 4) (global.get $BAD_WRITE))
+    (call $mark_main (local.get $result) (i32.const 4))
+    (i32.store $main (local.get $result) (local.get $block))
+    (i32.const 0))
+
+  (func (export "malloc_usable_size") (param $block i32) (result i32)
+    (if (result i32) (call $is_live (local.get $block))
+      (then (call $size_of (local.get $block)))
+      (else (i32.const 0))))
+
+  ;; After WASI's fd_read: the bytes that it read must have fitted their buffers.
+  (func (export "check_read") (param $errno i32) (param $vectors i32) (param $count i32) (param $result i32) (result i32)
+    (local $left i32) (local $size i32)
+    (if (local.get $errno) (then (return (local.get $errno))))
+    (local.set $left (i32.load $main (local.get $result)))
+    (loop $next
+      (if (i32.and (i32.ne (local.get $left) (i32.const 0)) (i32.ne (local.get $count) (i32.const 0)))
+        (then
+          (local.set $size (i32.load $main offset=4 (local.get $vectors)))
+          (local.set $size (select (local.get $size) (local.get $left) (i32.lt_u (local.get $size) (local.get $left))))
+          (call $check_range (i32.load $main (local.get $vectors)) (local.get $size) (global.get $BAD_WRITE))
+          (local.set $left (i32.sub (local.get $left) (local.get $size)))
+          (local.set $count (i32.sub (local.get $count) (i32.const 1)))
+          (local.set $vectors (i32.add (local.get $vectors) (i32.const 8)))
+          (br $next))))
+    (i32.const 0)))
