@@ -2,7 +2,9 @@
 
 use std::ffi::OsStr;
 
+use report::{Place, Symbols};
 use shim_target::{Frame, InputShape, Outcome, RejectionKind};
+use wasm_server::module::Module;
 
 use crate::shell;
 
@@ -27,14 +29,17 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// What more there is to say, a line each.
-pub fn details(outcome: &Outcome) -> Vec<String> {
+pub fn details(outcome: &Outcome, module: Option<&Module>) -> Vec<String> {
     match outcome {
         Outcome::Crash(crash) => {
-            let mut lines = stack(&crash.stack);
-            if !crash.stubs.is_empty() {
-                let stubs = one_line(&crash.stubs.join(", "));
-                lines.push(format!("called imports that only return 0: {stubs}"));
-            }
+            let symbols = module.map(Symbols::new);
+            let resolve = |frames: &[Frame]| match &symbols {
+                Some(symbols) => symbols.stack(frames),
+                None => frames.iter().map(Place::from).collect(),
+            };
+            let mut lines = places(&resolve(&crash.stack), MOST_FRAMES);
+            lines.extend(crash.related.iter().flat_map(|one| event(&one.what, &resolve(&one.stack), MOST_FRAMES)));
+            lines.extend(stubs(&crash.stubs));
             lines
         }
         Outcome::Rejected(rejection) => Vec::from_iter(advice(rejection.kind.name(), &rejection.message)),
@@ -67,22 +72,24 @@ pub fn arguments(shape: &InputShape, input: &[u8]) -> Option<String> {
     }
 }
 
-fn stack(frames: &[Frame]) -> Vec<String> {
-    let mut runs = frames.chunk_by(|one, next| one == next);
-    let describe = |run: &[Frame]| {
-        let frame = &run[0];
-        let function = match &frame.name {
-            Some(name) => format!("{} (function {})", one_line(name), frame.function),
-            None => format!("function {}", frame.function),
-        };
-        let repeats = match run.len() {
-            1 => String::new(),
-            count => format!(", {count} times"),
-        };
-        format!("in {function} at {:#x}{repeats}", frame.offset)
+pub fn stubs(stubs: &[String]) -> Option<String> {
+    (!stubs.is_empty()).then(|| format!("called imports that only return 0: {}", one_line(&stubs.join(", "))))
+}
+
+/// Where memory was "allocated" or "freed".
+pub fn event(what: &str, stack: &[Place], most: usize) -> Vec<String> {
+    let heading = if stack.is_empty() { format!("{what} by the harness") } else { what.to_owned() };
+    [heading].into_iter().chain(places(stack, most).iter().map(|line| format!("  {line}"))).collect()
+}
+
+pub fn places(stack: &[Place], most: usize) -> Vec<String> {
+    let mut runs = stack.chunk_by(|one, next| one == next);
+    let describe = |run: &[Place]| match (one_line(&run[0].to_string()), run.len()) {
+        (place, 1) => format!("in {place}"),
+        (place, count) => format!("in {place}, {count} times"),
     };
-    let mut lines: Vec<_> = runs.by_ref().take(MOST_FRAMES).map(describe).collect();
-    match runs.map(<[Frame]>::len).sum() {
+    let mut lines: Vec<_> = runs.by_ref().take(most).map(describe).collect();
+    match runs.map(<[Place]>::len).sum() {
         0usize => {}
         more => lines.push(format!("and {more} more")),
     }

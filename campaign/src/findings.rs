@@ -7,6 +7,7 @@ use anyhow::Result;
 use shim_target::{Crash, CrashKind, Frame, Outcome, Target};
 
 use crate::files::{self, name_of};
+use crate::sanitizer::{self, Opener};
 use crate::{Folder, Replayer};
 
 /// Deeper frames would list one fault once for each way of reaching it.
@@ -43,6 +44,7 @@ pub struct Finding {
     pub kind: FindingKind,
     pub path: PathBuf,
     pub bytes: u64,
+    pub needs_sanitizer: bool,
     digest: String,
 }
 
@@ -68,11 +70,17 @@ pub struct Review {
 pub struct Findings {
     folder: Folder,
     digests: HashMap<(PathBuf, u64), String>,
+    sanitized: Option<Opener>,
 }
 
 impl Findings {
     pub fn of(folder: &Folder) -> Self {
-        Self { folder: folder.clone(), digests: HashMap::new() }
+        Self { folder: folder.clone(), digests: HashMap::new(), sanitized: None }
+    }
+
+    /// For reviewing those that only the sanitizer sees.
+    pub fn with_sanitizer(self, sanitized: Option<Opener>) -> Self {
+        Self { sanitized, ..self }
     }
 
     /// Each distinct input that counts: all but those that ran clean on the current version.
@@ -94,7 +102,8 @@ impl Findings {
                 }
                 let digest = self.digests[&key].clone();
                 if seen.insert(digest.clone()) {
-                    findings.push(Finding { kind, path, bytes, digest });
+                    let needs_sanitizer = sanitizer::is_finding_of(&self.folder, &path);
+findings.push(Finding { kind, path, bytes, needs_sanitizer, digest });
                 }
             }
         }
@@ -110,9 +119,13 @@ impl Findings {
         let mut review = Review::default();
         let mut places = HashMap::new();
         let mut hangs = 0;
+        let opener = self.sanitized.as_ref().filter(|_| findings.iter().any(|finding| finding.needs_sanitizer));
+        let mut sanitized = opener.map(sanitizer::prepared).transpose()?;
         for finding in findings {
             let outcome = if finding.kind == FindingKind::Hang && hangs >= most_hangs {
                 Outcome::Hang
+            } else if let Some(sanitized) = sanitized.as_mut().filter(|_| finding.needs_sanitizer) {
+                sanitized.run(&files::read_input(&finding.path)?)?.outcome
             } else {
                 replayer.run(&files::read_input(&finding.path)?)?.outcome
             };
@@ -165,8 +178,9 @@ impl Findings {
     }
 }
 
-/// The message tells apart the aborts that share their innermost frames.
+/// The message tells apart the aborts that share their innermost frames. A checker's has addresses and values.
 fn place_of(crash: &Crash) -> (CrashKind, String, Vec<Frame>) {
     let innermost = crash.stack.iter().take(FRAMES_OF_A_PLACE).cloned();
-    (crash.kind, crash.message.clone(), innermost.collect())
+    let varies = crash.kind.is_sanitizers() || matches!(crash.kind, CrashKind::BadCast | CrashKind::UndefinedBehavior);
+    (crash.kind, if varies { String::new() } else { crash.message.clone() }, innermost.collect())
 }

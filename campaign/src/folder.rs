@@ -182,7 +182,7 @@ impl Folder {
         Ok(goals)
     }
 
-    pub(crate) fn seeds_path(&self) -> PathBuf {
+    pub fn seeds_path(&self) -> PathBuf {
         self.path.join("seeds")
     }
 

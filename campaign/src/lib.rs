@@ -17,6 +17,7 @@ mod recheck;
 mod rejections;
 mod replay;
 pub mod screening;
+pub mod sanitizer;
 pub mod seeds;
 mod status;
 mod supervise;

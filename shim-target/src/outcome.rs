@@ -167,6 +167,14 @@ impl CrashKind {
         }
     }
 
+    /// Whether the sanitizer reports it. An overflow of the stack may also trap by itself.
+    pub fn is_sanitizers(self) -> bool {
+        matches!(
+            self,
+            Self::HeapOverflow | Self::UseAfterFree | Self::DoubleFree | Self::InvalidFree | Self::NullAccess | Self::StackOverflow
+        )
+    }
+
     /// The Linux signal that the same fault raises in a native program.
     pub fn signal(self) -> i32 {
         const SIGILL: i32 = 4;

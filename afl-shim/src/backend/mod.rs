@@ -75,6 +75,15 @@ pub trait Backend {
     /// Fits a campaign to the target: its `shim_arguments` at least. An error refuses the campaign.
     fn adapt(&self, plan: &mut Plan, folder: &Folder) -> Result<()>;
 
+    /// The same target under the sanitizer, unless it has none or is under it already.
+    fn sanitized(&self) -> Result<Option<Sanitized>> {
+        Ok(None)
+    }
+
+    fn has_goal(&self) -> bool {
+        false
+    }
+
     /// Whether it reports comparisons, so that CmpLog is of use.
     fn compares(&self) -> bool {
         false
@@ -94,11 +103,23 @@ pub trait Backend {
 /// Logs what a campaign's shims have had to say since its last call.
 pub type Reporter = Box<dyn FnMut()>;
 
+pub struct Sanitized {
+    pub backend: Box<dyn Backend>,
+    pub open: campaign::sanitizer::Opener,
+    /// Why its reports could be false, so that a campaign does not ask for them by itself.
+    pub objection: Option<String>,
+}
+
 /// A target, and what it can tell people about its last run.
 pub trait Runner: Target {
     /// What the last call returned.
     fn results(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The module, if it is one, for the names and lines in its stacks.
+    fn module(&self) -> Option<&wasm_server::module::Module> {
+        None
     }
 
     /// The end of what it printed.
@@ -115,6 +136,8 @@ pub trait Runner: Target {
 /// The target, ready for its first input.
 pub fn start(backend: &dyn Backend) -> Result<Replayer<dyn Runner>> {
     let mut runner = backend.open()?;
+    let sanitizer = runner.module().and_then(|module| module.sanitizer.as_ref());
+    sanitizer.iter().flat_map(|sanitizer| &sanitizer.gaps).for_each(|gap| tracing::warn!("{gap}"));
     let activity = format!("Preparing {}", backend.name());
     terminal::while_showing(&activity, || runner.prepare())?;
     Ok(Replayer::new(runner))

@@ -3,20 +3,21 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use campaign::afl::Plan;
 use campaign::{Description, Folder};
+use report::STORED_HARNESS;
 use serde_json::Value;
 use shim_target::InputShape;
 use wasm_server::WasmTarget;
+use wasm_server::module::Module;
+use wasm_server::sanitizer::{self, Checks};
 use wasm_server::settings::Settings;
 
-use super::{Backend, Runner};
-
-/// In a version's folder, beside the copy of the module.
-const STORED_HARNESS: &str = "harness.toml";
+use super::{Backend, Runner, Sanitized};
 
 impl Backend for Settings {
     fn name(&self) -> String {
@@ -76,6 +77,26 @@ impl Backend for Settings {
         true
     }
 
+    fn sanitized(&self) -> Result<Option<Sanitized>> {
+        if self.options.sanitize.heap {
+            return Ok(None);
+        }
+        let mut settings = self.clone();
+        settings.options.sanitize = self.options.sanitize.with(Checks::BY_DEFAULT);
+        let module = Module::load(&self.harness.module, self.options.engine)?;
+        // It is loaded now, since the user may rebuild it while the campaign runs.
+        let (bytes, harness, options) = (module.bytes.clone(), self.harness.clone(), settings.options.clone());
+        let open = move || -> Result<Box<dyn shim_target::Target>> {
+            Ok(Box::new(WasmTarget::of_module(Module::parse(bytes.clone(), options.engine)?, &harness, &options)?))
+        };
+        let objection = sanitizer::objection_to_default(&module, &self.harness)?;
+        Ok(Some(Sanitized { backend: Box::new(settings), open: Arc::new(open), objection }))
+    }
+
+    fn has_goal(&self) -> bool {
+        self.harness.call.iter().any(|step| step.text().contains("@goal"))
+    }
+
     fn compares(&self) -> bool {
         true
     }
@@ -100,6 +121,10 @@ fn without_blanks(value: Value) -> Value {
 impl Runner for WasmTarget {
     fn results(&self) -> Vec<String> {
         WasmTarget::results(self)
+    }
+
+    fn module(&self) -> Option<&Module> {
+        Some(WasmTarget::module(self))
     }
 
     fn output(&self) -> &[u8] {

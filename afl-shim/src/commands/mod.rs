@@ -1,11 +1,13 @@
 //! One module for each command.
 
 pub mod bare;
+mod cov;
 mod env;
 mod fuzz;
 mod run;
 mod seed;
 mod status;
+mod triage;
 
 use anyhow::Result;
 use wasm_server::settings::Variables;
@@ -18,6 +20,10 @@ pub enum Command {
     Run(run::Args),
     /// Show the progress of a campaign
     Status(status::Args),
+    /// Group, minimise and confirm the findings of a campaign
+    Triage(triage::Args),
+    /// Report what a campaign has reached
+    Cov(cov::Args),
     /// Write seeds for a bare afl-fuzz
     Seed(seed::Args),
     /// Print the variables for a bare afl-fuzz
@@ -33,6 +39,8 @@ impl Command {
             Self::Fuzz(args) => fuzz::run(args, variables),
             Self::Run(args) => run::run(args, variables),
             Self::Status(args) => status::run(args),
+            Self::Triage(args) => triage::run(args),
+            Self::Cov(args) => cov::run(args),
             Self::Seed(args) => seed::run(args, variables),
             Self::Pi(command) => command.run(variables),
             Self::Env(args) => env::run(args, variables),

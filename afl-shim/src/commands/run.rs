@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use campaign::{Replayer, files};
 use serde::Serialize;
-use shim_target::{Frame, InputShape, Outcome};
+use shim_target::{Event, Frame, InputShape, Outcome};
 use wasm_server::settings::Variables;
 
 use super::Verdict;
@@ -38,6 +38,7 @@ struct Report<'a> {
     edges: usize,
     stack: &'a [Frame],
     stubs: &'a [String],
+    related: &'a [Event],
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
@@ -58,7 +59,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
             return terminal::say_json(&report);
         }
         let mut details = Vec::from_iter(explain::arguments(&shape, input));
-        details.extend(explain::details(&outcome));
+        details.extend(explain::details(&outcome, replayer.target().module()));
         if outcome != Outcome::Ok {
             details.extend(last_words(replayer.target()));
         }
@@ -101,9 +102,9 @@ fn last_words(runner: &dyn Runner) -> Vec<String> {
 
 impl<'a> Report<'a> {
     fn new(input: &'a str, outcome: &'a Outcome, replayer: &Replayer<dyn Runner>) -> Self {
-        let (stack, stubs): (&[_], &[_]) = match outcome {
-            Outcome::Crash(crash) => (&crash.stack, &crash.stubs),
-            _ => (&[], &[]),
+        let (stack, stubs, related): (&[_], &[_], &[_]) = match outcome {
+            Outcome::Crash(crash) => (&crash.stack, &crash.stubs, &crash.related),
+            _ => (&[], &[], &[]),
         };
         Self {
             input,
@@ -114,6 +115,7 @@ impl<'a> Report<'a> {
             edges: replayer.target().edges_hit(replayer.map()),
             stack,
             stubs,
+            related,
         }
     }
 

@@ -141,6 +141,14 @@ impl Settings {
     }
 }
 
+impl Options {
+    /// The flags for those that differ from the defaults.
+    pub fn unusual_flags(&self) -> Vec<OsString> {
+        let unusual = named(self).into_iter().filter(|option| !named(&Self::default()).contains(option));
+        unusual.map(|(name, value)| format!("--{name}={value}").into()).collect()
+    }
+}
+
 /// Each option by the name of its flag.
 fn named(options: &Options) -> [(&'static str, String); 6] {
     [

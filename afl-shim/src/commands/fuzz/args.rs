@@ -29,6 +29,12 @@ pub struct Args {
     /// Stop at the first crash or hang [env: SHIM_UNTIL_FINDING]
     #[arg(long)]
     until_finding: bool,
+    /// Stop at the first input that meets a @goal [env: SHIM_STOP_AT_GOAL]
+    #[arg(long)]
+    stop_at_goal: bool,
+    /// Do not replay new queue entries under the sanitizer [env: SHIM_NO_SANITIZER_REPLAY]
+    #[arg(long)]
+    no_sanitizer_replay: bool,
     /// Do without comparison feedback [env: SHIM_NO_CMPLOG]
     #[arg(long)]
     no_cmplog: bool,
@@ -56,6 +62,8 @@ pub struct Wishes {
     pub jobs: usize,
     pub seconds: Option<u64>,
     pub until_finding: bool,
+    pub stop_at_goal: bool,
+    pub sanitizer_replay: bool,
     pub cmplog: bool,
     pub screening: bool,
     pub role: Option<Role>,
@@ -76,6 +84,8 @@ impl Args {
             jobs: (variables.or_converted(self.jobs, &["SHIM_JOBS"], parse_jobs)?).unwrap_or(1),
             seconds: variables.or_converted(self.seconds, &["SHIM_SECONDS"], parse_seconds)?,
             until_finding: switch(self.until_finding, "SHIM_UNTIL_FINDING")?,
+            stop_at_goal: switch(self.stop_at_goal, "SHIM_STOP_AT_GOAL")?,
+            sanitizer_replay: !switch(self.no_sanitizer_replay, "SHIM_NO_SANITIZER_REPLAY")?,
             cmplog: !switch(self.no_cmplog, "SHIM_NO_CMPLOG")?,
             screening: !switch(self.no_screening, "SHIM_NO_SCREENING")?,
             role: self.role(variables)?,

@@ -3,12 +3,13 @@
 mod args;
 mod opening;
 mod progress;
+mod sanitizer;
 mod stop;
 mod summary;
 
 use std::ops::ControlFlow;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use campaign::afl::{self, Member, Plan};
 use campaign::seeds::Seed;
 use campaign::{Findings, Folder, Replayer, screening};
@@ -18,6 +19,7 @@ use wasm_server::settings::Variables;
 pub use args::Args;
 use args::Wishes;
 use progress::Progress;
+use sanitizer::Sanitizer;
 use stop::StopSignals;
 
 use super::Verdict;
@@ -31,6 +33,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let backend = &*backend;
     let members = Member::team(wishes.jobs, wishes.role.as_ref())?;
     backend.check_instances(members.len())?;
+    ensure!(backend.has_goal() || !wishes.stop_at_goal, "--stop-at-goal needs a step with @goal, and there is none");
 
     // Whatever can be wrong with the request shows before the output folder is touched.
     let mut replayer = backend::start(backend)?;
@@ -54,21 +57,25 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
         terminal::while_showing(&activity, || backend.open()?.prepare_comparing())?;
     }
 
+    let sanitized = backend.sanitized()?;
+
     let claim = opening::claim(backend, &wishes)?;
     let folder = &claim.folder;
-    let mut findings = Findings::of(folder);
+    let mut findings = Findings::of(folder).with_sanitizer(sanitized.as_ref().map(|one| one.open.clone()));
     opening::replay_old_findings(&claim, &mut findings, &mut replayer)?;
     let survey = opening::survey(backend, folder, &mut replayer, &seeds)?;
-    let mut ending = Ok(());
+    let (mut ending, mut sanitizer_line) = (Ok(()), None);
     if survey.can_start() {
         plan.cutoff = survey.cutoff(backend.timeout());
         backend.adapt(&mut plan, folder)?;
+        let sanitizer = Sanitizer::start(sanitized.as_ref(), folder, &wishes)?;
         ending = fuzz(backend, folder, &plan, &wishes, &mut findings, &signals);
+        sanitizer_line = sanitizer.finish();
     }
     if ending.is_err() && findings.list()?.is_empty() {
         return ending.map(|()| Verdict::Clean);
     }
-    let verdict = summary::print(backend, folder, &mut findings, &mut replayer);
+    let verdict = summary::print(backend, sanitized.as_ref(), sanitizer_line, folder, &mut findings, &mut replayer);
     ending.and(verdict)
 }
 
@@ -104,7 +111,7 @@ fn fuzz(
         progress.make_room_for(&mut reporter);
         let status = progress.update(folder, findings)?;
         let has_finding = status.crashes + status.hangs > 0;
-        let is_over = signals.arrived() || (wishes.until_finding && has_finding);
+        let is_over = signals.arrived() || (wishes.until_finding && has_finding) || (wishes.stop_at_goal && status.goals > 0);
         Ok(match is_over {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),

@@ -80,7 +80,7 @@ pub fn survey(
         && survey.given.accepted == 0
     {
         let outcome = Outcome::Rejected(why.clone());
-        let advice = explain::details(&outcome).pop();
+        let advice = explain::details(&outcome, None).pop();
         let advice = advice.unwrap_or("check the seeds and the harness with `afl-shim run`".into());
         warn!("every seed is {}; {advice}", explain::headline(&outcome));
     }

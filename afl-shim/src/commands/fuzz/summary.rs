@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use campaign::{Findings, Folder, Replayer, Status, files};
 
-use crate::backend::{Backend, Runner};
+use crate::backend::{Backend, Runner, Sanitized};
 use crate::commands::{Verdict, status};
 use crate::terminal::{self, count, say};
 use crate::{explain, shell};
@@ -21,12 +21,15 @@ const MOST_DETAILS: usize = 3;
 
 pub fn print(
     backend: &dyn Backend,
+    sanitized: Option<&Sanitized>,
+    sanitizer_line: Option<String>,
     folder: &Folder,
     findings: &mut Findings,
     replayer: &mut Replayer<dyn Runner>,
 ) -> Result<Verdict> {
     let review = terminal::while_showing("Replaying the findings", || findings.review(replayer, MOST_HANGS))?;
     say(status::overview(folder, &Status::read(folder, findings)?))?;
+    sanitizer_line.iter().try_for_each(|line| say(format!("  {line}")))?;
 
     let shape = replayer.target().input_shape();
     for group in &review.groups {
@@ -36,11 +39,16 @@ pub fn print(
         }
         say(format!("\n{} [{inputs}]", explain::headline(&group.outcome)))?;
         let arguments = explain::arguments(&shape, &files::read_input(&group.input)?);
-        let details = explain::details(&group.outcome).into_iter();
+        let details = explain::details(&group.outcome, replayer.target().module()).into_iter();
         for line in arguments.into_iter().chain(details.take(MOST_DETAILS)) {
             say(format!("    {line}"))?;
         }
-        say(replay_line(backend, &group.input))?;
+        let sanitized = sanitized.filter(|_| campaign::sanitizer::is_finding_of(folder, &group.input));
+        say(replay_line(sanitized.map_or(backend, |one| &*one.backend), &group.input))?;
+    }
+    if !review.groups.is_empty() && replayer.target().module().is_some() {
+        let command = shell::join([shell::program(), "triage".into(), folder.path().into()]);
+        say(format!("\nTo minimise and confirm them: {command}"))?;
     }
 
     if !review.gone.is_empty() {
@@ -80,7 +88,7 @@ fn print_doubts(backend: &dyn Backend, folder: &Folder) -> Result<()> {
     Ok(())
 }
 
-fn replay_line(backend: &dyn Backend, input: &Path) -> String {
+pub fn replay_line(backend: &dyn Backend, input: &Path) -> String {
     let mut words = vec![shell::program(), "run".into()];
     words.extend(backend.words());
     words.extend(["--input".into(), input.into()]);

@@ -1,0 +1,113 @@
+//! One page that needs no other file and runs no script. All that comes from a module passes through [`Text`].
+
+mod chart;
+mod findings;
+mod listings;
+mod sources;
+mod tables;
+
+use std::fmt::{self, Display, Write};
+
+use campaign::Status;
+
+use crate::coverage::{Coverage, Tally};
+use crate::triage::Finding;
+use crate::{StoredTarget, Symbols};
+use sources::Sources;
+
+pub struct Page<'a> {
+    pub target: &'a StoredTarget,
+    pub symbols: &'a Symbols<'a>,
+    pub status: &'a Status,
+    pub findings: &'a [Finding],
+    pub coverage: &'a Coverage,
+}
+
+impl Page<'_> {
+    pub fn render(&self) -> Result<String, fmt::Error> {
+        let mut html = String::new();
+        let name = Text(self.target.folder.target_name());
+        let sources = Sources::read(self.coverage);
+        let wat = listings::wat_of_functions(&self.target.module, self.coverage, &sources);
+        write!(
+            html,
+            "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\
+             <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\
+             <meta name=viewport content=\"width=device-width\"><title>{name}: afl-shim report</title>\
+             <style>{}</style><header><h1>{name}</h1><nav><a href=#findings>Findings</a>\
+             <a href=#growth>Over time</a><a href=#functions>Functions</a><a href=#branches>One-way branches</a>{}</nav>\
+             <label><input type=checkbox id=libraries> Show libc and other runtime code</label></header><main>",
+            include_str!("style.css"),
+            if sources.is_empty() { "" } else { "<a href=#sources>Source</a>" },
+        )?;
+        self.write_figures(&mut html)?;
+        findings::write(&mut html, self.findings)?;
+        chart::write(&mut html, &self.coverage.growth, self.status.seconds)?;
+        tables::write_functions(&mut html, self.coverage, &sources, &wat)?;
+        tables::write_one_way_branches(&mut html, self, &sources, &wat)?;
+        listings::write_sources(&mut html, self.coverage, &sources)?;
+        html.push_str("</main></html>\n");
+        Ok(html)
+    }
+
+    fn write_figures(&self, html: &mut String) -> fmt::Result {
+        let of = |tally: Tally| format!("{} of {}", Number(tally.reached as u64), Number(tally.total as u64));
+        let (edges, status) = (self.coverage.edges(false), self.status);
+        let figures = [
+            (Number(self.findings.len() as u64).to_string(), "distinct findings".to_owned()),
+            (format!("{}%", edges.percent()), format!("{} edges, without libc", of(edges))),
+            (of(self.coverage.functions_entered(false)), "functions entered".to_owned()),
+            (Number(status.execs + status.screened).to_string(), format!("inputs tried in {} s", Number(status.seconds))),
+            (Number(self.coverage.inputs as u64).to_string(), "inputs replayed for this page".to_owned()),
+        ];
+        html.push_str("<ul class=figures>");
+        for (figure, meaning) in figures {
+            write!(html, "<li><b>{figure}</b>{meaning}")?;
+        }
+        html.push_str("</ul>");
+        if self.symbols.is_damaged() {
+            html.push_str("<p class=note>Some of the module's DWARF cannot be read, so files and lines may be missing.");
+        }
+        Ok(())
+    }
+}
+
+/// Shows as the text that it is, in an element or in a quoted attribute.
+struct Text<'a>(&'a str);
+
+impl Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for character in shim_target::printable(self.0).chars() {
+            match character {
+                '&' => f.write_str("&amp;")?,
+                '<' => f.write_str("&lt;")?,
+                '>' => f.write_str("&gt;")?,
+                '"' => f.write_str("&quot;")?,
+                _ => f.write_char(character)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// With commas between its thousands.
+struct Number(u64);
+
+impl Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            ..1000 => write!(f, "{}", self.0),
+            number => write!(f, "{},{:03}", Self(number / 1000), number % 1000),
+        }
+    }
+}
+
+/// The attribute of what the checkbox hides.
+fn library_class(is_library: bool) -> &'static str {
+    if is_library { " class=library" } else { "" }
+}
+
+fn write_tally(html: &mut String, tally: Tally) -> fmt::Result {
+    let Tally { reached, total } = tally;
+    write!(html, "<span class=bar><i style=\"width:{}%\"></i></span><span class=n>{reached}/{total}</span>", tally.percent())
+}

@@ -1,0 +1,75 @@
+//! Makes an input smaller and plainer for as long as it shows the same fault.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use shim_target::InputShape;
+
+pub fn minimize(
+    input: &[u8],
+    shape: &InputShape,
+    time: Duration,
+    shows_fault: impl FnMut(&[u8]) -> Result<bool>,
+) -> Result<Vec<u8>> {
+    let mut search = Search { best: input.to_vec(), shows_fault, deadline: Instant::now() + time };
+    let mut head = 0;
+    if let InputShape::Typed { fields, .. } = shape {
+        head = fields.iter().map(|field| field.bytes()).sum();
+        search.remove(head..input.len())?;
+        let mut start = 0;
+        for field in fields {
+            let bytes = start..start + field.bytes();
+            start = bytes.end;
+            if !search.clear(bytes.clone())? {
+                bytes.rev().try_for_each(|byte| search.clear(byte..byte + 1).map(drop))?;
+            }
+        }
+    }
+    while search.remove_blocks(head)? {}
+    Ok(search.best)
+}
+
+struct Search<F> {
+    best: Vec<u8>,
+    shows_fault: F,
+    deadline: Instant,
+}
+
+impl<F: FnMut(&[u8]) -> Result<bool>> Search<F> {
+    /// Tries without each block after `head`, for ever shorter blocks. Says whether any could go.
+    fn remove_blocks(&mut self, head: usize) -> Result<bool> {
+        let before = self.best.len();
+        let mut length = before.saturating_sub(head).next_power_of_two();
+        while length > 0 {
+            let mut start = head;
+            while start < self.best.len() && Instant::now() < self.deadline {
+                if !self.remove(start..start + length)? {
+                    // Short blocks are tokens or pairs of brackets, which may start anywhere.
+                    start += if length <= 4 { 1 } else { length };
+                }
+            }
+            length = if length <= 4 { length - 1 } else { length / 2 };
+        }
+        Ok(self.best.len() < before)
+    }
+
+    fn remove(&mut self, bytes: Range<usize>) -> Result<bool> {
+        let (before, after) = (self.best.get(..bytes.start), self.best.get(bytes.end..));
+        self.try_instead([before.unwrap_or(&self.best), after.unwrap_or_default()].concat())
+    }
+
+    fn clear(&mut self, bytes: Range<usize>) -> Result<bool> {
+        let mut candidate = self.best.clone();
+        candidate.iter_mut().take(bytes.end).skip(bytes.start).for_each(|byte| *byte = 0);
+        self.try_instead(candidate)
+    }
+
+    fn try_instead(&mut self, candidate: Vec<u8>) -> Result<bool> {
+        let is_better = candidate != self.best && Instant::now() < self.deadline && (self.shows_fault)(&candidate)?;
+        if is_better {
+            self.best = candidate;
+        }
+        Ok(is_better)
+    }
+}
