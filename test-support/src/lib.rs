@@ -6,6 +6,7 @@
 mod afl;
 mod clang;
 mod fuzz;
+pub mod goals;
 pub mod paths;
 mod process;
 mod scratch;

@@ -5,6 +5,7 @@ mod clang_checks;
 mod containers;
 mod cov;
 mod fuzz;
+mod goals;
 mod install;
 mod modules;
 mod parallel;

@@ -209,3 +209,22 @@ fn a_garbage_collected_heap_is_never_checked() {
         user.types(&command).shows("garbage-collected");
     }
 }
+
+#[test]
+#[ignore = "accept"]
+fn it_changes_no_outcome_in_the_corpora_of_the_published_modules() {
+    for name in ["llhttp", "sqljs", "brotli", "eslexer", "usvg", "gofmt", "ananas"] {
+        let user = User::new();
+        let examples = test_support::repository("examples");
+        let target = format!("{}/{name}.toml --timeout 10000", examples.display());
+        user.types(&format!("afl-shim fuzz {target} -i {}/seeds/{name} -V 20 -- -s 1", examples.display()));
+        let reports = |flag| {
+            let runs = user.types(&format!("afl-shim run {target} {flag} --input out/default/queue --json")).json();
+            runs.iter().map(|run| (run["input"].clone(), report(run))).collect::<Vec<_>>()
+        };
+        let plain = reports("");
+        assert!(plain.len() > 20, "{name}");
+        assert_eq!(reports("--sanitize"), plain, "{name}");
+        assert!(!user.join("out/sanitizer").exists(), "{name}");
+    }
+}

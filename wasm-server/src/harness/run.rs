@@ -363,15 +363,14 @@ fn out_of_bounds(verb: &str, address: u32, bytes: usize) -> Ending {
     Ending::Fault(format!("cannot {verb} {bytes} byte(s) at {address:#x}, which is out of bounds"))
 }
 
-/// 0 for equal values, and then a level for each distance up to 16, and three for each doubling.
+/// 0 for equal values, and else eight levels for each doubling of the distance, however small or
+/// large it is. So each step of 9% towards the wanted value is new coverage.
 fn closeness(value: Value, wanted: Value) -> usize {
+    /// They wrap around after 64 doublings.
+    const LEVELS: f64 = 511.0;
     let distance = match (value, wanted) {
         (Value::Integer(value), Value::Integer(wanted)) => value.abs_diff(wanted) as f64,
         _ => (value.float() - wanted.float()).abs(),
     };
-    match distance {
-        ..=16.0 => distance.ceil() as usize,
-        16.0.. => 16 + ((distance / 16.0).log2() * 3.0).ceil().min(64.0) as usize,
-        _ => usize::MAX,
-    }
+    if distance == 0.0 { 0 } else { 1 + (distance.min(f64::MAX).log2() * 8.0).round().rem_euclid(LEVELS) as usize }
 }

@@ -9,9 +9,9 @@ use crate::instrument::layout::{COUNTER_GROUP, Edges};
 
 /// A crash sets one of these by its kind and site, so that AFL++ tells it from others on the same path.
 const CRASH_BYTES: Range<usize> = FIRST_FREE_BYTE..512;
-/// Each `@near` and `@goal` has a row of these.
+/// The levels of each `@near` and `@goal` wrap around in these, from a start of their own.
 const FEEDBACK_BYTES: Range<usize> = 512..FIRST_EDGE_BYTE;
-const FEEDBACK_ROW: usize = 64;
+const FEEDBACK_STRIDE: usize = 197;
 /// The map byte of edge 0.
 pub const FIRST_EDGE_BYTE: usize = 1024;
 
@@ -28,9 +28,9 @@ pub fn crash_byte(site: u64) -> usize {
     CRASH_BYTES.start + (site % CRASH_BYTES.len() as u64) as usize
 }
 
-/// The byte for one of 64 levels of the `step`th feedback step.
+/// The byte for a level of the `step`th feedback step.
 pub fn feedback_byte(step: usize, level: usize) -> usize {
-    FEEDBACK_BYTES.start + (step * FEEDBACK_ROW) % FEEDBACK_BYTES.len() + level.min(FEEDBACK_ROW - 1)
+    FEEDBACK_BYTES.start + (step * FEEDBACK_STRIDE + level) % FEEDBACK_BYTES.len()
 }
 
 /// Moves the counters into `map`, capped at 255.

@@ -3,6 +3,7 @@
 mod instances;
 mod libraries;
 mod race;
+mod reports;
 mod server;
 
 use std::path::PathBuf;
@@ -30,6 +31,9 @@ const BENCHMARKS: &[Benchmark] = &[
         about: "Fuzzing through wasm-server, against fuzzing in process",
         run: server::against_in_process,
     },
+    Benchmark { name: "sanitizer", about: "An input under the sanitizer, against without", run: reports::sanitizer },
+    Benchmark { name: "goals", about: "The searches of examples/goals", run: reports::goals },
+    Benchmark { name: "reports", about: "triage and cov", run: reports::reports },
 ];
 
 pub struct Settings {

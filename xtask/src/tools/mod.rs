@@ -26,7 +26,13 @@ pub const C_FOR_WASM: &[Need] = &[
     Need::file("/usr/lib/llvm-19/lib/clang/19/lib/wasi/libclang_rt.builtins-wasm32.a", "libclang-rt-19-dev-wasm32"),
 ];
 
+pub const STB: Need = Need::file("/usr/include/stb/stb_image.h", "libstb-dev");
+
 const FOR_TESTS: &[Need] = &[
+    STB,
+    Need::file("/usr/lib/wasm32-wasi/libc++.a", "libc++-19-dev-wasm32"),
+    Need::file("/usr/lib/wasm32-wasi/libc++abi.a", "libc++abi-19-dev-wasm32"),
+    Need::program("chromium", "chromium"),
     DEBIAN_AFL,
     Need::program("node", "nodejs"),
     // AFL++ 4.40c's afl-cmin.
