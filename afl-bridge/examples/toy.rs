@@ -106,7 +106,8 @@ fn crash(map: &mut [u8]) -> Outcome {
         message: "the toy divided by zero".into(),
         site: 0x2A,
         stack: Vec::new(),
-        stubs: Vec::new(), related: Vec::new(),
+        stubs: Vec::new(),
+        related: Vec::new(),
     }))
 }
 

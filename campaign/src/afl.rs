@@ -27,7 +27,8 @@ const FIRST_NAME: &str = "default";
 const LONGEST_NAME: usize = 20;
 
 /// Names in the output folder that are not instances.
-const RESERVED_NAMES: [&str; 9] = ["coverage", "goals", "logs", "sanitizer", "seed-findings", "seeds", "suspects", "triage", "versions"];
+const RESERVED_NAMES: [&str; 9] =
+    ["coverage", "goals", "logs", "sanitizer", "seed-findings", "seeds", "suspects", "triage", "versions"];
 
 /// Left over from other fuzzers, these would cap the map or rename the queue.
 const HARMFUL_VARIABLES: [&str; 2] = ["AFL_SKIP_BIN_CHECK", "AFL_SHA1_FILENAMES"];

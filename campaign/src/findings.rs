@@ -103,7 +103,7 @@ impl Findings {
                 let digest = self.digests[&key].clone();
                 if seen.insert(digest.clone()) {
                     let needs_sanitizer = sanitizer::is_finding_of(&self.folder, &path);
-findings.push(Finding { kind, path, bytes, needs_sanitizer, digest });
+                    findings.push(Finding { kind, path, bytes, needs_sanitizer, digest });
                 }
             }
         }

@@ -162,7 +162,8 @@ mod tests {
                 message: String::new(),
                 site: input[0].into(),
                 stack: Vec::new(),
-                stubs: Vec::new(), related: Vec::new(),
+                stubs: Vec::new(),
+                related: Vec::new(),
             })))
         }
     }

@@ -119,7 +119,8 @@ impl Follower {
             }
             // Any other ending comes of the sanitizer's slowness, or of where it puts things.
             let outcome = self.replayer.run(&input)?.outcome;
-            if matches!(&outcome, Outcome::Crash(crash) if crash.kind.is_sanitizers() && self.seen.sites.insert(crash.site)) {
+            if matches!(&outcome, Outcome::Crash(crash) if crash.kind.is_sanitizers() && self.seen.sites.insert(crash.site))
+            {
                 FindingKind::save(&self.folder.path().join(FOLDER), &outcome, &input)?;
             }
         }

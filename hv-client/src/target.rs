@@ -151,6 +151,13 @@ impl Target for PiTarget {
         // Nothing says which instruction did it, so each input is a site of its own.
         let site = inputs::hash(run.words());
         mark_hash(site, &mut finding_map[..FINDING_MAP_BYTES]);
-        Ok(Outcome::Crash(Box::new(Crash { kind, message, site, stack: Vec::new(), stubs: Vec::new(), related: Vec::new() })))
+        Ok(Outcome::Crash(Box::new(Crash {
+            kind,
+            message,
+            site,
+            stack: Vec::new(),
+            stubs: Vec::new(),
+            related: Vec::new(),
+        })))
     }
 }

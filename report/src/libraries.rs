@@ -1,14 +1,43 @@
 //! Tells the code of a language's own library from the code that the user cares about.
 
 const NAME_PREFIXES: &[&str] = &[
-    "core::", "alloc::", "std::", "compiler_builtins::", "dlmalloc::", "panic_abort::", "__rust", "__rdl_", "__rg_",
-    "rust_begin_unwind", "rust_panic", "rust_oom", "__cxa_", "__cxxabiv1::", "operator new", "operator delete",
-    "abort_message", "runtime.", "~lib/rt/", "__wasm_call_", "_emscripten_", "emscripten_",
+    "core::",
+    "alloc::",
+    "std::",
+    "compiler_builtins::",
+    "dlmalloc::",
+    "panic_abort::",
+    "__rust",
+    "__rdl_",
+    "__rg_",
+    "rust_begin_unwind",
+    "rust_panic",
+    "rust_oom",
+    "__cxa_",
+    "__cxxabiv1::",
+    "operator new",
+    "operator delete",
+    "abort_message",
+    "runtime.",
+    "~lib/rt/",
+    "__wasm_call_",
+    "_emscripten_",
+    "emscripten_",
 ];
 
 const PATH_PARTS: &[&str] = &[
-    "libc-top-half/", "libc-bottom-half/", "dlmalloc/src/", "/compiler-rt/", "/libcxx/", "/libcxxabi/", "/c++/v1/",
-    "/wasm32-wasi/", "/wasm32-wasip1/", "system/lib/", "/rustc/", "/rustlib/",
+    "libc-top-half/",
+    "libc-bottom-half/",
+    "dlmalloc/src/",
+    "/compiler-rt/",
+    "/libcxx/",
+    "/libcxxabi/",
+    "/c++/v1/",
+    "/wasm32-wasi/",
+    "/wasm32-wasip1/",
+    "system/lib/",
+    "/rustc/",
+    "/rustlib/",
 ];
 
 /// Takes a demangled name.

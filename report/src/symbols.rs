@@ -123,7 +123,15 @@ impl<'a> Symbols<'a> {
 impl From<&Frame> for Place {
     fn from(frame: &Frame) -> Self {
         let name = frame.name.as_deref().map(demangle);
-        Self { function: frame.function, name, offset: frame.offset, file: None, line: None, column: None, inlined: false }
+        Self {
+            function: frame.function,
+            name,
+            offset: frame.offset,
+            file: None,
+            line: None,
+            column: None,
+            inlined: false,
+        }
     }
 }
 

@@ -171,7 +171,12 @@ impl CrashKind {
     pub fn is_sanitizers(self) -> bool {
         matches!(
             self,
-            Self::HeapOverflow | Self::UseAfterFree | Self::DoubleFree | Self::InvalidFree | Self::NullAccess | Self::StackOverflow
+            Self::HeapOverflow
+                | Self::UseAfterFree
+                | Self::DoubleFree
+                | Self::InvalidFree
+                | Self::NullAccess
+                | Self::StackOverflow
         )
     }
 

@@ -16,7 +16,8 @@ fn main() -> Result<()> {
     let [target, folder] = &env::args().skip(1).collect::<Vec<_>>()[..] else {
         bail!("usage: sanitizer_cost TARGET FOLDER");
     };
-    let harness = if target.ends_with(".toml") { Harness::read(Path::new(target))? } else { Harness::of_module(target) };
+    let harness =
+        if target.ends_with(".toml") { Harness::read(Path::new(target))? } else { Harness::of_module(target) };
     let paths = test_support::files_in(folder);
     let inputs = paths.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
     let open = |sanitize| WasmTarget::open(&harness, &Options { sanitize, timeout_ms: 10_000, ..Options::default() });

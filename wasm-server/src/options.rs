@@ -30,7 +30,9 @@ impl Default for Options {
             timeout_ms: 1000,
             max_memory_mib: 2048,
             exit_is_crash: false,
-            skip_libc: false, sanitize: Checks::default(), untouched: false,
+            skip_libc: false,
+            sanitize: Checks::default(),
+            untouched: false,
         }
     }
 }

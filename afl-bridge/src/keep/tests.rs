@@ -34,8 +34,14 @@ fn rejections(out: &Path) -> (Value, BTreeMap<String, Vec<u8>>) {
 fn the_first_input_of_each_crash_site_outlives_a_restart() {
     let out = tempfile::tempdir().unwrap();
     for (site, input) in [(0xAB, b"first"), (0xAB, b"later"), (0xCD, b"other")] {
-        let crash =
-            Crash { kind: CrashKind::Integer, message: String::new(), site, stack: Vec::new(), stubs: Vec::new(), related: Vec::new() };
+        let crash = Crash {
+            kind: CrashKind::Integer,
+            message: String::new(),
+            site,
+            stack: Vec::new(),
+            stubs: Vec::new(),
+            related: Vec::new(),
+        };
         note(&mut keeper(out.path()), Outcome::Crash(crash.into()), input, &mut []);
     }
     let expected = [

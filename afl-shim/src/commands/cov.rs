@@ -97,8 +97,11 @@ fn print_table(args: &Args, target: &StoredTarget, coverage: &Coverage, function
     for (is_library, whose) in [(false, ""), (true, ", in libc and other runtime code")] {
         let (edges, entered) = (coverage.edges(is_library), coverage.functions_entered(is_library));
         if entered.total > 0 {
-            let of = |tally: Tally, one, many| format!("{} of {}", indicatif::HumanCount(tally.reached as u64), count(tally.total, one, many));
-            let (percent, edges, entered) = (edges.percent(), of(edges, "edge", "edges"), of(entered, "function", "functions"));
+            let of = |tally: Tally, one, many| {
+                format!("{} of {}", indicatif::HumanCount(tally.reached as u64), count(tally.total, one, many))
+            };
+            let (percent, edges, entered) =
+                (edges.percent(), of(edges, "edge", "edges"), of(entered, "function", "functions"));
             say(format!("  {edges} ({percent}%) and {entered}{whose}"))?;
         }
     }
@@ -108,8 +111,13 @@ fn print_table(args: &Args, target: &StoredTarget, coverage: &Coverage, function
     for (functions, what) in [(entered, "entered"), (others, "never entered")] {
         let shown = if args.all { functions.len() } else { functions.len().min(MOST_ROWS) };
         for function in &functions[..shown] {
-            let (edges, percent) = (format!("{}/{}", function.edges.reached, function.edges.total), function.edges.percent());
-            say(format!("{edges:>11}  {percent:>3}%  {:>7}  {}", one_way_branches(function), one_line(&function.label())))?;
+            let (edges, percent) =
+                (format!("{}/{}", function.edges.reached, function.edges.total), function.edges.percent());
+            say(format!(
+                "{edges:>11}  {percent:>3}%  {:>7}  {}",
+                one_way_branches(function),
+                one_line(&function.label())
+            ))?;
         }
         if shown < functions.len() {
             say(format!("{:28}and {} more that were {what} (--all lists them)", "", functions.len() - shown))?;

@@ -40,8 +40,14 @@ fn bad_casts_are_crashes_and_good_ones_are_not() {
             for run in runs {
                 let message = text(&run["message"]);
                 assert_eq!(run["kind"], "bad-cast", "{cast} at {level}");
-                assert!(message.contains(&format!("casts.cpp:{line}:")) && message.contains("downcast of 0x"), "{message}");
-                assert!(message.contains(&format!("{to}', but")) && message.ends_with(&format!("'zoo::{actual}'")), "{message}");
+                assert!(
+                    message.contains(&format!("casts.cpp:{line}:")) && message.contains("downcast of 0x"),
+                    "{message}"
+                );
+                assert!(
+                    message.contains(&format!("{to}', but")) && message.ends_with(&format!("'zoo::{actual}'")),
+                    "{message}"
+                );
                 assert!(text(&run["stack"][0]["name"]).contains("cast<"), "{run}");
             }
         }

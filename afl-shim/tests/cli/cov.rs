@@ -50,7 +50,14 @@ fn lines_and_functions_of_a_c_program() {
     assert!(!lcov.contains("dlmalloc"));
     let record = lcov.split("end_of_record").find(|record| record.contains("shop.c\n")).unwrap();
     let counts: HashMap<_, _> = record.lines().filter_map(|line| line.strip_prefix("DA:")?.split_once(',')).collect();
-    for (marker, count) in [("The division", "4"), ("The end", "2"), ("One way only", "2"), ("Never reached", "0"), ("Also never", "0"), ("The use", "0")] {
+    for (marker, count) in [
+        ("The division", "4"),
+        ("The end", "2"),
+        ("One way only", "2"),
+        ("Never reached", "0"),
+        ("Also never", "0"),
+        ("The use", "0"),
+    ] {
         assert_eq!(counts[line_of("shop.c", marker).to_string().as_str()], count, "{marker}");
     }
     assert!(record.contains("FNDA:4,nest\n") && record.contains("FNDA:0,refund\n"), "{record}");
@@ -131,7 +138,10 @@ fn wat_is_marked_exactly_and_a_modules_text_stays_text() {
 fn a_file_that_is_no_source_code_stays_out_of_the_page() {
     let user = User::new();
     let secret = user.write("password.txt", "hunter2\n".repeat(5));
-    let code = format!("#line 1 \"{}\"\nint LLVMFuzzerTestOneInput(char *data, int size) {{ return size; }}", secret.display());
+    let code = format!(
+        "#line 1 \"{}\"\nint LLVMFuzzerTestOneInput(char *data, int size) {{ return size; }}",
+        secret.display()
+    );
     user.compiles(&user.write("nosy.c", code), "nosy.wasm", &["-g"]);
     user.has_campaign("nosy.wasm", &[b"x"], &[]);
     user.types("afl-shim cov out").exits(0);

@@ -131,6 +131,7 @@ fn the_summary_lists_a_fault_once_however_it_was_reached() {
         (if (i32.eq (local.get $x) (i32.const 1)) (then call $one_fault))
         call $another))"#;
     user.write("faults.wat", module);
-    let screen = user.types("afl-shim fuzz faults.wat f").exits(1).shows("3 crashes").shows("[2 inputs, 2 call stacks]");
+    let screen =
+        user.types("afl-shim fuzz faults.wat f").exits(1).shows("3 crashes").shows("[2 inputs, 2 call stacks]");
     assert_eq!(screen.replays().len(), 2);
 }

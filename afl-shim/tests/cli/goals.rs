@@ -17,7 +17,9 @@ fn near_leads_to_a_goal_that_chance_does_not_reach() {
     user.types(&format!("afl-shim fuzz {target} -o blind {options} 3000")).exits(0);
     assert_eq!(user.status("blind")["goals"], 0);
 
-    user.types(&format!("afl-shim fuzz {target} --call '@near(s, 0.70000000005)' {options} 300000")).exits(0).shows("out/goals");
+    user.types(&format!("afl-shim fuzz {target} --call '@near(s, 0.70000000005)' {options} 300000"))
+        .exits(0)
+        .shows("out/goals");
     assert!(user.status("out")["execs"].as_u64().unwrap() < 300_000);
     let runs = user.types(&format!("afl-shim run {target} --input out/goals --json")).exits(0).json();
     assert!(!runs.is_empty() && runs.iter().all(|run| run["outcome"] == "goal"));
@@ -39,7 +41,8 @@ fn search_succeeds(search: &str) {
         runs.iter().map(|run| run["outcome"] == "goal").collect::<Vec<_>>()
     };
     assert_eq!(outcomes("meadow.jpg"), [false]);
-    user.types(&format!("afl-shim fuzz {search}.toml -i meadow.jpg --stop-at-goal -- -s 1 -E 2000000")).shows("out/goals");
+    user.types(&format!("afl-shim fuzz {search}.toml -i meadow.jpg --stop-at-goal -- -s 1 -E 2000000"))
+        .shows("out/goals");
     assert!(outcomes("out/goals").iter().all(|&is_goal| is_goal));
 }
 

@@ -60,7 +60,8 @@ fn a_use_after_free_shows_the_use_the_free_and_the_allocation() {
     user.compiles(&source("shop.c"), "shop.wasm", &["-g"]);
     user.write("receipt", "u");
     for engine in ["wasmtime", "wasmi"] {
-        let screen = user.types(&format!("afl-shim run shop.wasm --sanitize --engine {engine} --input receipt")).exits(1);
+        let screen =
+            user.types(&format!("afl-shim run shop.wasm --sanitize --engine {engine} --input receipt")).exits(1);
         let markers = ["The use.", "freed\n", "The free.", "allocated\n", "The allocation."];
         let positions = markers.map(|marker| match marker.starts_with("The") {
             true => screen.stdout.find(&format!("shop.c:{}:", line_of("shop.c", marker))),
@@ -80,7 +81,9 @@ fn lawful_use_of_the_heap_gives_the_same_results_and_no_report() {
         (state >> 24) as u8
     };
     let inputs: Vec<Vec<u8>> = (0..150).map(|length| (0..length).map(|_| random()).collect()).collect();
-    let results = |target| user.runs(target, &inputs).iter().map(|line| (report(line), line["results"].clone())).collect::<Vec<_>>();
+    let results = |target| {
+        user.runs(target, &inputs).iter().map(|line| (report(line), line["results"].clone())).collect::<Vec<_>>()
+    };
     user.compiles(&source("busy_heap.c"), "busy.wasm", &[]);
     let plain = results("busy.wasm");
     assert!(plain.iter().all(|(report, _)| report == "ok"));
@@ -98,7 +101,11 @@ fn what_wasi_reads_into_a_block_must_fit() {
     compile_c(&user, "reader", code, WasmKind::Command, &["-O0"]);
     let lines = user.runs("reader.wasm --sanitize", &["12345678", "123456789"]);
     assert_eq!(report(&lines[0]), "ok");
-    assert!(fits(&report(&lines[1]), "heap-overflow: write of 9 bytes at *1 byte after a heap block of 8 bytes"), "{}", lines[1]);
+    assert!(
+        fits(&report(&lines[1]), "heap-overflow: write of 9 bytes at *1 byte after a heap block of 8 bytes"),
+        "{}",
+        lines[1]
+    );
 }
 
 #[test]
@@ -141,7 +148,8 @@ fn a_stripped_module_is_checked_through_its_exports_unless_more_works_on_its_hea
     }
 
     user.compiles(&source("bugs/stale_after_realloc.c"), "stale.wasm", &STRIPPED);
-    let screen = user.types("afl-shim run stale.wasm --sanitize --input inputs").exits(0).shows("the heap is not checked");
+    let screen =
+        user.types("afl-shim run stale.wasm --sanitize --input inputs").exits(0).shows("the heap is not checked");
     let realloc = screen.stderr.split("function ").nth(1).unwrap().split(' ').next().unwrap();
     user.write("stale.toml", format!("module = 'stale.wasm'\n[heap]\nrealloc = {realloc}\n"));
     user.types("afl-shim run stale.toml --sanitize --input inputs").exits(1).shows("use-after-free");
@@ -190,7 +198,9 @@ fn a_campaign_finds_a_silent_bug_by_default_and_forgets_it_once_fixed() {
 #[test]
 fn the_default_is_off_with_a_reason_and_the_flag_overrules_that() {
     let user = with_gated_overflow(&[&STRIPPED[..], &["-DBEYOND=4"]].concat());
-    user.types(&format!("{FUZZ} {BUDGET}")).exits(0).shows("sanitizer off: not all of the malloc family is known by name");
+    user.types(&format!("{FUZZ} {BUDGET}"))
+        .exits(0)
+        .shows("sanitizer off: not all of the malloc family is known by name");
     user.types(&format!("{FUZZ} --sanitize {BUDGET}")).exits(1).shows("heap-overflow");
     assert_eq!(user.status("out")["stability"], 100.0);
 

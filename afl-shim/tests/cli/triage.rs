@@ -12,7 +12,8 @@ fn triage(user: &User) -> Vec<Value> {
 }
 
 fn one<'a>(findings: &'a [Value], words: &str) -> &'a Value {
-    let mut fitting = findings.iter().filter(|one| format!("{}: {}", text(&one["kind"]), text(&one["message"])).contains(words));
+    let mut fitting =
+        findings.iter().filter(|one| format!("{}: {}", text(&one["kind"]), text(&one["message"])).contains(words));
     let found = fitting.next().filter(|_| fitting.next().is_none());
     found.unwrap_or_else(|| panic!("not exactly one {words:?} in {findings:#?}"))
 }
@@ -35,8 +36,16 @@ fn findings_are_grouped_minimised_located_and_confirmed() {
     let user = User::new();
     user.compiles(&source("shop.c"), "shop.wasm", &["-g"]);
     let deep = format!("d{}0", "(".repeat(200));
-    let crashes: [&[u8]; 8] =
-        [b"d0 apples", b"d((0 and pears", deep.as_bytes(), b"a lot!", b"and more! too", b"a what?", b"fine", b"oranges"];
+    let crashes: [&[u8]; 8] = [
+        b"d0 apples",
+        b"d((0 and pears",
+        deep.as_bytes(),
+        b"a lot!",
+        b"and more! too",
+        b"a what?",
+        b"fine",
+        b"oranges",
+    ];
     user.has_campaign("shop.wasm --timeout 200", &[b"x"], &crashes);
     user.write("out/default/hangs/id:000000", "hello");
     user.write("out/default/hangs.1/id:000000", "hello again");
@@ -83,14 +92,21 @@ fn typed_arguments_are_decoded_and_each_lack_of_room_has_its_label() {
           (if (i32.eq (local.get 0) (i32.const -7)) (then (call $_ZN4shop5priceEid)))))"#,
     );
     let arguments = |first: i32| [&first.to_le_bytes()[..], &2.5f64.to_le_bytes(), b"surplus"].concat();
-    user.has_campaign("limits.wat f --max-memory 16", &[&arguments(0)], &[&arguments(1), &arguments(2), &arguments(-7)]);
+    user.has_campaign(
+        "limits.wat f --max-memory 16",
+        &[&arguments(0)],
+        &[&arguments(1), &arguments(2), &arguments(-7)],
+    );
     let findings = triage(&user);
     assert_eq!(findings.len(), 3);
     assert_eq!(agreements(one(&findings, "stack-exhausted")), ["same", "same"]);
     assert_eq!(one(&findings, "out-of-memory")["outcome"], "rejected");
     let division = one(&findings, "integer");
     assert_eq!(division["arguments"], serde_json::json!(["-7", "0.0"]));
-    assert_eq!([&division["stack"][0]["name"], &division["stack"][1]["name"]], ["shop::till::total", "shop::price(int, double)"]);
+    assert_eq!(
+        [&division["stack"][0]["name"], &division["stack"][1]["name"]],
+        ["shop::till::total", "shop::price(int, double)"]
+    );
 }
 
 #[test]
@@ -107,7 +123,10 @@ fn gofmt_overflows_its_stack_on_100_nested_parentheses() {
 #[test]
 fn an_engine_that_cannot_run_the_module_does_not_apply() {
     let user = User::new();
-    user.write("throw.wat", r#"(module (tag $t) (func (export "f") (param i32) (if (local.get 0) (then (throw $t)))))"#);
+    user.write(
+        "throw.wat",
+        r#"(module (tag $t) (func (export "f") (param i32) (if (local.get 0) (then (throw $t)))))"#,
+    );
     user.has_campaign("throw.wat f", &[&[0]], &[&[1]]);
     let screen = user.types("afl-shim triage out").exits(1).shows("on the original module: confirmed");
     screen.shows("on wasmi: does not apply").shows("exception handling");
@@ -152,7 +171,8 @@ fn broken_dwarf_only_costs_files_and_lines() {
     let copy = user.join(user.types("ls out/versions/*/shop.wasm").stdout.trim());
     let module = fs::read(&copy).unwrap();
     for section in [".debug_info", ".debug_abbrev", ".debug_line", ".debug_ranges"] {
-        let start = module.windows(section.len()).position(|bytes| bytes == section.as_bytes()).unwrap() + section.len();
+        let start =
+            module.windows(section.len()).position(|bytes| bytes == section.as_bytes()).unwrap() + section.len();
         for (skipped, byte) in [(0, 0xff), (40, 0x81)] {
             let mut broken = module.clone();
             broken[start + skipped..][..100].fill(byte);

@@ -62,7 +62,12 @@ impl Flow {
         self.branches.get(start..end).unwrap_or_default()
     }
 
-    fn walk(body: &FunctionBody<'_>, calls: u64, mut edges: &[(u32, u64)], rounds: &mut HashMap<u32, u64>) -> Result<Self> {
+    fn walk(
+        body: &FunctionBody<'_>,
+        calls: u64,
+        mut edges: &[(u32, u64)],
+        rounds: &mut HashMap<u32, u64>,
+    ) -> Result<Self> {
         let mut flow = Self { stretches: vec![(0, calls)], branches: Vec::new() };
         let mut scopes = vec![Scope::default()];
         let mut operators = body.get_operators_reader()?;
@@ -74,7 +79,9 @@ impl Flow {
             let ways: Vec<u64> = own.iter().map(|edge| edge.1).collect();
             let (first_way, mut running) = (ways.first().copied().unwrap_or(0), flow.count_at(offset));
 
-            if let (Some(stretch @ (_, 0)), false) = (flow.stretches.last_mut(), matches!(operator, Operator::Else | Operator::End)) {
+            if let (Some(stretch @ (_, 0)), false) =
+                (flow.stretches.last_mut(), matches!(operator, Operator::Else | Operator::End))
+            {
                 // No edge leads to the handler of an exception, but those that leave it show that it ran.
                 stretch.1 = ways.iter().sum();
                 running = stretch.1;
@@ -125,7 +132,10 @@ impl Flow {
                     passed
                 }
                 Operator::BrTable { targets } => {
-                    distinct_targets(&targets)?.into_iter().zip(&ways).for_each(|(label, &count)| branch_to(label, count));
+                    distinct_targets(&targets)?
+                        .into_iter()
+                        .zip(&ways)
+                        .for_each(|(label, &count)| branch_to(label, count));
                     flow.branches.extend((ways.len() > 1).then_some(Branch { offset, ways, is_switch: true }));
                     0
                 }

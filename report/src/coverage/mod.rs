@@ -108,7 +108,9 @@ impl Coverage {
     }
 
     pub fn functions_entered(&self, of_library: bool) -> Tally {
-        Tally::of(self.functions.iter().filter(|function| function.is_library == of_library).map(|function| function.calls))
+        Tally::of(
+            self.functions.iter().filter(|function| function.is_library == of_library).map(|function| function.calls),
+        )
     }
 
     /// Those that were entered come first, and among them those with the most left to reach.

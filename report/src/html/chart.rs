@@ -25,14 +25,31 @@ pub fn write(html: &mut String, growth: &[(u64, usize)], seconds: u64) -> fmt::R
     let y = |edges: f64| HEIGHT - edges / top * HEIGHT;
 
     let (reached, when) = (Number(edges as u64), last_time as f64 / 1000.0 / unit_seconds);
-    write!(html, "<p class=note>The queue reaches {reached} edges, libc's among them. The last came after {when:.1} {unit}.")?;
-    write!(html, "<svg viewBox=\"-64 -12 {} {}\" role=img aria-label=\"Edges over time\">", WIDTH + 96.0, HEIGHT + 40.0)?;
+    write!(
+        html,
+        "<p class=note>The queue reaches {reached} edges, libc's among them. The last came after {when:.1} {unit}."
+    )?;
+    write!(
+        html,
+        "<svg viewBox=\"-64 -12 {} {}\" role=img aria-label=\"Edges over time\">",
+        WIDTH + 96.0,
+        HEIGHT + 40.0
+    )?;
     for level in ticks(edge_step, top) {
         let (y, label) = (y(level), Number(level as u64));
-        write!(html, "<path class=grid d=\"M0 {y:.1}H{WIDTH}\"/><text x=-8 y={:.1} text-anchor=end>{label}</text>", y + 4.0)?;
+        write!(
+            html,
+            "<path class=grid d=\"M0 {y:.1}H{WIDTH}\"/><text x=-8 y={:.1} text-anchor=end>{label}</text>",
+            y + 4.0
+        )?;
     }
     for time in ticks(round_step(duration / unit_seconds), duration / unit_seconds) {
-        write!(html, "<text x={:.1} y={} text-anchor=middle>{time} {unit}</text>", x(time * unit_seconds), HEIGHT + 20.0)?;
+        write!(
+            html,
+            "<text x={:.1} y={} text-anchor=middle>{time} {unit}</text>",
+            x(time * unit_seconds),
+            HEIGHT + 20.0
+        )?;
     }
     write!(html, "<path class=curve d=\"M0 {HEIGHT}")?;
     for &(time, edges) in growth {

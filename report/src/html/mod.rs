@@ -57,7 +57,10 @@ impl Page<'_> {
             (Number(self.findings.len() as u64).to_string(), "distinct findings".to_owned()),
             (format!("{}%", edges.percent()), format!("{} edges, without libc", of(edges))),
             (of(self.coverage.functions_entered(false)), "functions entered".to_owned()),
-            (Number(status.execs + status.screened).to_string(), format!("inputs tried in {} s", Number(status.seconds))),
+            (
+                Number(status.execs + status.screened).to_string(),
+                format!("inputs tried in {} s", Number(status.seconds)),
+            ),
             (Number(self.coverage.inputs as u64).to_string(), "inputs replayed for this page".to_owned()),
         ];
         html.push_str("<ul class=figures>");
@@ -66,7 +69,9 @@ impl Page<'_> {
         }
         html.push_str("</ul>");
         if self.symbols.is_damaged() {
-            html.push_str("<p class=note>Some of the module's DWARF cannot be read, so files and lines may be missing.");
+            html.push_str(
+                "<p class=note>Some of the module's DWARF cannot be read, so files and lines may be missing.",
+            );
         }
         Ok(())
     }
@@ -109,5 +114,9 @@ fn library_class(is_library: bool) -> &'static str {
 
 fn write_tally(html: &mut String, tally: Tally) -> fmt::Result {
     let Tally { reached, total } = tally;
-    write!(html, "<span class=bar><i style=\"width:{}%\"></i></span><span class=n>{reached}/{total}</span>", tally.percent())
+    write!(
+        html,
+        "<span class=bar><i style=\"width:{}%\"></i></span><span class=n>{reached}/{total}</span>",
+        tally.percent()
+    )
 }

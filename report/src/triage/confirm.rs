@@ -28,7 +28,8 @@ pub enum Agreement {
 
 /// Runs the module's own code, with nothing inserted, in a fresh instance.
 pub fn on_original(target: &mut StoredTarget, sighting: &Sighting, input: &[u8]) -> Check {
-    let untouched = Options { untouched: true, engine: Engine::Wasmtime, sanitize: Checks::default(), ..sighting.options.clone() };
+    let untouched =
+        Options { untouched: true, engine: Engine::Wasmtime, sanitize: Checks::default(), ..sighting.options.clone() };
     let check = compare(target, sighting, &untouched, input);
     if check.agreement == Agreement::Differs && sighting.crash_kind().is_some_and(CrashKind::is_sanitizers) {
         let detail = format!("only the sanitizer sees this; without it the run ends as {}", check.detail);
@@ -59,13 +60,20 @@ fn compare(target: &mut StoredTarget, sighting: &Sighting, options: &Options, in
     };
     match other.label() {
         detail if detail != sighting.label() => Check { agreement: Agreement::Differs, detail },
-        label if is_elsewhere => Check { agreement: Agreement::Differs, detail: format!("{label}, in another function") },
+        label if is_elsewhere => {
+            Check { agreement: Agreement::Differs, detail: format!("{label}, in another function") }
+        }
         detail => Check { agreement: Agreement::Same, detail },
     }
 }
 
 /// What the sanitizer catches on the way to an ordinary crash.
-pub fn earlier_memory_bug(target: &mut StoredTarget, symbols: &Symbols<'_>, plain: &Sighting, input: &[u8]) -> Option<String> {
+pub fn earlier_memory_bug(
+    target: &mut StoredTarget,
+    symbols: &Symbols<'_>,
+    plain: &Sighting,
+    input: &[u8],
+) -> Option<String> {
     let is_ordinary = plain.crash_kind().is_some_and(|kind| !kind.is_sanitizers()) && !plain.options.sanitize.heap;
     if !is_ordinary || sanitizer::objection_to_default(&target.module, &target.harness).ok()?.is_some() {
         return None;
@@ -78,6 +86,13 @@ pub fn earlier_memory_bug(target: &mut StoredTarget, symbols: &Symbols<'_>, plai
 }
 
 /// The run, if the sanitizer ends it.
-pub fn with_sanitizer(target: &mut StoredTarget, symbols: &Symbols<'_>, options: &Options, input: &[u8]) -> Option<Sighting> {
-    Sighting::of(target, symbols, options, input).ok().filter(|seen| seen.crash_kind().is_some_and(CrashKind::is_sanitizers))
+pub fn with_sanitizer(
+    target: &mut StoredTarget,
+    symbols: &Symbols<'_>,
+    options: &Options,
+    input: &[u8],
+) -> Option<Sighting> {
+    Sighting::of(target, symbols, options, input)
+        .ok()
+        .filter(|seen| seen.crash_kind().is_some_and(CrashKind::is_sanitizers))
 }

@@ -98,7 +98,12 @@ fn is_out_of_memory(sighting: &Sighting) -> bool {
 }
 
 /// A stack that runs into the module's data ends in all sorts of crashes, which are one finding.
-fn as_stack_overflow(target: &mut StoredTarget, symbols: &Symbols<'_>, plain: &Sighting, input: &[u8]) -> Option<Sighting> {
+fn as_stack_overflow(
+    target: &mut StoredTarget,
+    symbols: &Symbols<'_>,
+    plain: &Sighting,
+    input: &[u8],
+) -> Option<Sighting> {
     let may_be = plain.crash_kind().is_some_and(|kind| kind != CrashKind::StackOverflow);
     if !may_be || plain.options.sanitize.stack || target.module.stack_pointer.is_none() {
         return None;

@@ -42,7 +42,8 @@ pub fn position_in(complaint: &str) -> Option<String> {
 }
 
 pub fn laments_memory(complaint: &str) -> bool {
-    complaint.starts_with("memory allocation of ") || ["error: out of memory", "std::bad_alloc"].iter().any(|words| complaint.contains(words))
+    complaint.starts_with("memory allocation of ")
+        || ["error: out of memory", "std::bad_alloc"].iter().any(|words| complaint.contains(words))
 }
 
 /// Takes a function's name, mangled or not.

@@ -117,7 +117,8 @@ impl Group {
             Outcome::Crash(crash) => (crash.related.as_slice(), crash.stubs.clone()),
             _ => Default::default(),
         };
-        let describe = |event: &shim_target::Event| Related { what: event.what.clone(), stack: symbols.stack(&event.stack) };
+        let describe =
+            |event: &shim_target::Event| Related { what: event.what.clone(), stack: symbols.stack(&event.stack) };
         Finding {
             outcome: sighting.outcome.name(),
             kind: sighting.kind(),
@@ -130,7 +131,9 @@ impl Group {
             found: self.path.clone(),
             found_bytes: self.input.len(),
             arguments: match &target.input_shape {
-                InputShape::Typed { fields, .. } if !fields.is_empty() => Some(wasm_server::typed::decode(fields, input)),
+                InputShape::Typed { fields, .. } if !fields.is_empty() => {
+                    Some(wasm_server::typed::decode(fields, input))
+                }
                 _ => None,
             },
             output: last_words::last_lines(&sighting.output),

@@ -40,7 +40,8 @@ struct Spin {
 
 /// `options` with a time limit that leaves room for what took `elapsed`, if that was no hang.
 pub fn quick(options: &Options, elapsed: Duration) -> Options {
-    let needed = if elapsed.as_millis() * 10 >= u128::from(options.timeout_ms) * 9 { 0 } else { elapsed.as_millis() * 3 };
+    let needed =
+        if elapsed.as_millis() * 10 >= u128::from(options.timeout_ms) * 9 { 0 } else { elapsed.as_millis() * 3 };
     let timeout_ms = if needed <= GLANCE_MS.into() { GLANCE_MS.min(options.timeout_ms) } else { options.timeout_ms };
     Options { timeout_ms, ..options.clone() }
 }
@@ -110,7 +111,8 @@ impl Sighting {
             let how = if spin.is_loop { "in a loop" } else { "calling itself" };
             return format!("{still_running}, {how} in {}", places.last().map(ToString::to_string).unwrap_or_default());
         }
-        let complaint = self.crash_kind().filter(|&kind| is_deliberate(kind)).and_then(|_| last_words::complaint(&self.output));
+        let complaint =
+            self.crash_kind().filter(|&kind| is_deliberate(kind)).and_then(|_| last_words::complaint(&self.output));
         complaint.unwrap_or_else(|| self.outcome.message().unwrap_or_default().to_owned())
     }
 
@@ -138,9 +140,10 @@ fn offsets_that_matter(kind: CrashKind, stack: &[Frame], symbols: &Symbols<'_>) 
     let library = stack.iter().take_while(|frame| symbols.is_library(frame.function)).count();
     // Which of its instructions `memcpy` had got to is chance.
     let own = if library < stack.len() { &stack[library..] } else { stack };
-    let first_visits = own.iter().enumerate().filter(|&(depth, frame)| {
-        own[..depth].iter().all(|inner| inner.function != frame.function)
-    });
+    let first_visits = own
+        .iter()
+        .enumerate()
+        .filter(|&(depth, frame)| own[..depth].iter().all(|inner| inner.function != frame.function));
     let compared = if is_nameless { NAMELESS_FRAMES_COMPARED } else { FRAMES_COMPARED };
     first_visits.take(compared).map(|(_, frame)| frame.offset.into()).collect()
 }

@@ -200,7 +200,9 @@ fn bad_pointer(call: &Call<'_>) -> Option<String> {
     let (alignment, usage) = (1u32.checked_shl(details & 0xff)?, use_of_pointer(details >> 8));
     Some(match address {
         0 => format!("{usage} a null pointer to {ty}"),
-        _ if address % alignment != 0 => format!("{usage} {address:#x}, which lacks the alignment of {alignment} for {ty}"),
+        _ if address % alignment != 0 => {
+            format!("{usage} {address:#x}, which lacks the alignment of {alignment} for {ty}")
+        }
         _ => format!("{usage} {address:#x}, where there is too little room for {ty}"),
     })
 }

@@ -29,7 +29,8 @@ pub fn check(call: &Call<'_>) -> Option<String> {
     let wanted = Object { address: call.argument(1)?, type_info: call.field(1)? };
     let (usage, class) = (use_of_pointer(call.field(2)?), call.type_name(0)?);
     let wanted_name = name(call, wanted.type_info)?;
-    let is_wanted = |object: &Object| object.address == wanted.address && name(call, object.type_info) == Some(wanted_name);
+    let is_wanted =
+        |object: &Object| object.address == wanted.address && name(call, object.type_info) == Some(wanted_name);
 
     let actual = whole_object(call, wanted.address);
     match actual {
@@ -53,7 +54,10 @@ pub fn check(call: &Call<'_>) -> Option<String> {
     Some(match actual.address == address {
         true => format!("{usage} {address:#x} as {class}, but the object is of class '{actual_class}'"),
         false => {
-            format!("{usage} {address:#x} as {class}, but the object, at {:#x}, is of class '{actual_class}'", actual.address)
+            format!(
+                "{usage} {address:#x} as {class}, but the object, at {:#x}, is of class '{actual_class}'",
+                actual.address
+            )
         }
     })
 }
@@ -89,7 +93,8 @@ fn subobjects(call: &Call<'_>, whole: Object) -> Option<Vec<Object>> {
                     .and_then(|vtable| call.word(vtable.checked_add_signed(offset)?))
                     .map(|offset| offset as i32),
             };
-            found.extend(offset.map(|offset| Object { address: object.address.wrapping_add_signed(offset), type_info }));
+            found
+                .extend(offset.map(|offset| Object { address: object.address.wrapping_add_signed(offset), type_info }));
         }
         next += 1;
     }
@@ -104,7 +109,9 @@ fn direct_bases(call: &Call<'_>, type_info: u32) -> Option<Vec<(u32, u32)>> {
         return Some(vec![(only_base, 0)]);
     }
     let count = word(3).filter(|&count| only_base <= 3 && count <= MOST_DIRECT_BASES)?;
-    (0..count).map(|base| word(4 + 2 * base).filter(|&base| name(call, base).is_some()).zip(word(5 + 2 * base))).collect()
+    (0..count)
+        .map(|base| word(4 + 2 * base).filter(|&base| name(call, base).is_some()).zip(word(5 + 2 * base)))
+        .collect()
 }
 
 /// The mangled name in a `type_info`, if that is what `address` points to.

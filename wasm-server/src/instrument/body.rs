@@ -111,7 +111,13 @@ pub fn rewrite(
 }
 
 impl Rewriter<'_> {
-    fn instruction(&mut self, operator: &Operator<'_>, offset: u64, bytes: &[u8], checker: Option<&Checker<'_>>) -> Result<()> {
+    fn instruction(
+        &mut self,
+        operator: &Operator<'_>,
+        offset: u64,
+        bytes: &[u8],
+        checker: Option<&Checker<'_>>,
+    ) -> Result<()> {
         let (_, pushed) = operator.operator_arity(self.validator).unwrap_or_default();
         let enclosing = self.validator.get_control_frame(0).map(|frame| frame.kind);
         self.validator.op(offset, operator)?;
@@ -147,7 +153,8 @@ impl Rewriter<'_> {
 
     /// Only keeps the sites, which on Wasmtime takes no code.
     fn copy_untouched(&mut self, operator: &Operator<'_>, bytes: &[u8]) {
-        let is_bulk = matches!(operator, Operator::MemoryCopy { .. } | Operator::MemoryFill { .. } | Operator::MemoryInit { .. });
+        let is_bulk =
+            matches!(operator, Operator::MemoryCopy { .. } | Operator::MemoryFill { .. } | Operator::MemoryInit { .. });
         if is_bulk || super::operators::access_of(operator).is_some() {
             self.note_access();
         }

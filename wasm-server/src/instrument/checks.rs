@@ -88,6 +88,7 @@ impl<'a> Rewriter<'a> {
     pub fn check_before(&mut self, checker: &Checker<'_>, operator: &Operator<'_>) {
         let Checker { sanitizer, runtime, .. } = *checker;
         let main = self.context.module.main_memory as u32;
+        let reserves_frame = checker.frame.reservations.contains(&self.offset);
         let mut check_bulk = |writes: bool, reads: bool| {
             let operands = self.copy_operands(&[ValType::I32; 3]);
             if reads {
@@ -98,7 +99,7 @@ impl<'a> Rewriter<'a> {
             }
         };
         match *operator {
-            Operator::GlobalSet { .. } if checker.frame.reservations.contains(&self.offset) => self.check_stack(checker),
+            Operator::GlobalSet { .. } if reserves_frame => self.check_stack(checker),
             _ if !checker.checks_accesses => {}
             Operator::MemoryFill { mem } | Operator::MemoryInit { mem, .. } => check_bulk(mem == main, false),
             Operator::MemoryCopy { dst_mem, src_mem } => check_bulk(dst_mem == main, src_mem == main),

@@ -29,7 +29,8 @@ fn caught(guest: &mut dyn Guest) -> Option<Fault> {
         BAD_STACK => {
             let area = heap.sanitizer.stack?;
             let (frame, room) = (bytes(size), bytes(area.high - area.low));
-            let message = format!("the stack in linear memory overflowed: no room for a frame of {frame} in its {room}");
+            let message =
+                format!("the stack in linear memory overflowed: no room for a frame of {frame} in its {room}");
             Some(Fault::new(CrashKind::StackOverflow, message))
         }
         _ => None,
@@ -94,8 +95,12 @@ impl HeapView<'_> {
         let (frames, _) = memory.read(address, STACK_BYTES as usize).unwrap_or_default().as_chunks();
         let frames: Vec<u32> = frames.iter().map(|&frame| u32::from_le_bytes(frame)).collect();
         let module = &self.guest.host().build.module;
-        let code = module.bodies.first().zip(module.bodies.last()).map(|(first, last)| first.range.start..last.range.end);
-        frames.into_iter().take_while(|&offset| code.as_ref().is_some_and(|code| code.contains(&(offset as usize)))).collect()
+        let code =
+            module.bodies.first().zip(module.bodies.last()).map(|(first, last)| first.range.start..last.range.end);
+        frames
+            .into_iter()
+            .take_while(|&offset| code.as_ref().is_some_and(|code| code.contains(&(offset as usize))))
+            .collect()
     }
 
     fn first_forbidden(&mut self, address: u32, size: u32) -> Option<u32> {
@@ -113,7 +118,8 @@ impl HeapView<'_> {
             let steps = HEADER_BYTES / BLOCK_ALIGNMENT..=highest.min(memory.len() as u32) / BLOCK_ALIGNMENT;
             let block = steps.rev().map(|step| step * BLOCK_ALIGNMENT).find_map(|address| {
                 let header = address - HEADER_BYTES;
-                let state = word(header + TAG_IN_HEADER).map(|tag| tag ^ address).filter(|s| [LIVE, FREED].contains(s))?;
+                let state =
+                    word(header + TAG_IN_HEADER).map(|tag| tag ^ address).filter(|s| [LIVE, FREED].contains(s))?;
                 Some(Block { address, size: word(header + SIZE_IN_HEADER)?, is_freed: state == FREED })
             })?;
             // A tag in memory that the module may write is only data.

@@ -151,7 +151,10 @@ impl Heap {
         let is_direct = |function: &u32| {
             let function = graph.get(*function);
             !function.reads.is_disjoint(&variables)
-                || function.callees.iter().any(|callee| core.contains(callee) && !members.contains_key(callee) && internals.contains(callee))
+                || function
+                    .callees
+                    .iter()
+                    .any(|callee| core.contains(callee) && !members.contains_key(callee) && internals.contains(callee))
         };
         if let Some(stranger) = internals.difference(&core).copied().filter(is_direct).min() {
             let name = module.function_names.get(&stranger).map(|name| format!(" (`{}`)", name.escape_debug()));
@@ -210,7 +213,8 @@ fn given_function(module: &Module, member: Member, name: &FunctionName) -> Resul
 /// What an allocator calls to get memory or to complain, and others may call too.
 fn is_bystander(module: &Module, function: u32) -> bool {
     let is_shared = |name: &String| {
-        name.contains("printf") || ["sbrk", "_sbrk64", "abort", "__assert_fail", "fputs", "puts"].contains(&name.as_str())
+        name.contains("printf")
+            || ["sbrk", "_sbrk64", "abort", "__assert_fail", "fputs", "puts"].contains(&name.as_str())
     };
     module.function_names.get(&function).is_some_and(is_shared)
 }

@@ -111,7 +111,8 @@ mod tests {
             message: "m".into(),
             site: 300,
             stack: vec![Frame { function: 7, name: None, offset: 9 }],
-            stubs: Vec::new(), related: Vec::new(),
+            stubs: Vec::new(),
+            related: Vec::new(),
         };
         let ran = Ran { outcome: Outcome::Crash(crash.into()), comparisons: Vec::new(), description: None };
         assert_eq!(bytes(ran), b"\x02\x08\x01m\xAC\x02\x01\x07\x00\x09\x00\x00\x00\x00");

@@ -49,7 +49,9 @@ pub fn sanitizer(shell: &Shell, settings: &Settings) -> Result<()> {
     let cost = shim.with_file_name("examples/sanitizer_cost");
     let seconds = settings.seconds.to_string();
     let mut rows = Vec::new();
-    for name in LIBRARIES.iter().map(|library| library.name).chain(["llhttp", "usvg"]).filter(|name| settings.includes(name)) {
+    for name in
+        LIBRARIES.iter().map(|library| library.name).chain(["llhttp", "usvg"]).filter(|name| settings.includes(name))
+    {
         let folder = Scratch::default();
         let (target, seed) = match LIBRARIES.iter().find(|library| library.name == name) {
             Some(library) => (library.build_wasm(shell)?, repository("bench/seeds").join(name)),
@@ -105,7 +107,10 @@ pub fn reports(shell: &Shell, settings: &Settings) -> Result<()> {
         timed(cmd!(shell, "{shim} fuzz shop.wasm -o shop -- -E 1"))?;
         for number in 0..CRASHES {
             let start = ["d0", "d(((0", "a!", "a?", "o"][number % 5];
-            folder.write(&format!("shop/default/crashes/{number}"), format!("{start}{}", format!(" order {number}").repeat(50)));
+            folder.write(
+                &format!("shop/default/crashes/{number}"),
+                format!("{start}{}", format!(" order {number}").repeat(50)),
+            );
         }
         let findings = timed(cmd!(shell, "{shim} triage shop --json"))?.1.lines().count();
         let time = median_time(settings, || cmd!(shell, "{shim} triage shop"))?;
@@ -115,7 +120,8 @@ pub fn reports(shell: &Shell, settings: &Settings) -> Result<()> {
         let ((harness, seed), seconds) = (published("usvg"), settings.seconds.to_string());
         timed(cmd!(shell, "{shim} fuzz {harness} -i {seed} -o usvg -V {seconds} -- -s 1"))?;
         let time = median_time(settings, || cmd!(shell, "{shim} cov usvg"))?;
-        let (inputs, page) = (files_in(folder.join("usvg/default/queue")).len(), folder.join("usvg/coverage/report.html"));
+        let (inputs, page) =
+            (files_in(folder.join("usvg/default/queue")).len(), folder.join("usvg/coverage/report.html"));
         let megabytes = page.metadata()?.len() as f64 / 1e6;
         rows.push(vec![format!("`cov` of usvg, {inputs} inputs, a page of {megabytes:.0} MB"), format!("{time:.1}")]);
     }

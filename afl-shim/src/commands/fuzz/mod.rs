@@ -111,7 +111,8 @@ fn fuzz(
         progress.make_room_for(&mut reporter);
         let status = progress.update(folder, findings)?;
         let has_finding = status.crashes + status.hangs > 0;
-        let is_over = signals.arrived() || (wishes.until_finding && has_finding) || (wishes.stop_at_goal && status.goals > 0);
+        let is_over =
+            signals.arrived() || (wishes.until_finding && has_finding) || (wishes.stop_at_goal && status.goals > 0);
         Ok(match is_over {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),

@@ -35,7 +35,9 @@ impl<'a> Sanitizer<'a> {
             Self::Replaying(replay, backend) => (replay, backend),
         };
         Some(match while_showing("Replaying the queue under the sanitizer", || replay.finish()) {
-            Ok(Ending::Replayed(inputs)) => format!("{} replayed under the sanitizer", count(inputs, "input", "inputs")),
+            Ok(Ending::Replayed(inputs)) => {
+                format!("{} replayed under the sanitizer", count(inputs, "input", "inputs"))
+            }
             Ok(Ending::SeedIsNotClean(seed, outcome)) => format!(
                 "sanitizer off: a seed does not run clean under it (--sanitize counts that as a finding)\n    {}\n{}",
                 explain::headline(&outcome),
