@@ -215,7 +215,8 @@ impl Plan {
         command.arg("--").arg(&self.shim).args(&self.shim_arguments);
 
         command.envs(self.variables.iter().cloned());
-        command.env("AFL_NO_UI", "1").env("AFL_NO_COLOR", "1");
+        // Not AFL_NO_COLOR: 4.40c takes it for a typing error, and pauses for two seconds.
+        command.env("AFL_NO_UI", "1");
         if !resuming {
             // Catch up with the others first. And `AFL_AUTORESUME` would resume an empty queue.
             command.env("AFL_IMPORT_FIRST", "1");
