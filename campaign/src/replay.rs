@@ -41,4 +41,8 @@ impl<T: Target + ?Sized> Replayer<T> {
     pub fn target(&self) -> &T {
         &self.target
     }
+
+    pub fn target_mut(&mut self) -> &mut T {
+        &mut self.target
+    }
 }

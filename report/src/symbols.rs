@@ -58,7 +58,7 @@ impl<'a> Symbols<'a> {
     }
 
     pub fn name(&self, function: u32) -> Option<String> {
-        self.module.function_names.get(&function).map(|name| demangle(name))
+        self.module.name_of(function).map(demangle)
     }
 
     /// Whether a function belongs to libc, or to another language's own library.

@@ -9,6 +9,7 @@ mod engine;
 mod files;
 mod harness;
 mod imports;
+pub mod inspect;
 pub mod instrument;
 pub mod module;
 mod near_names;
@@ -19,6 +20,8 @@ mod session;
 pub mod settings;
 mod state;
 mod target;
+mod toolchain;
+pub mod trace;
 pub mod typed;
 mod verdict;
 mod wasi;
@@ -28,6 +31,7 @@ pub use imports::Role;
 pub use options::{Engine, Options};
 pub use state::coverage::{FIRST_EDGE_BYTE, edges_hit};
 pub use target::WasmTarget;
+pub use toolchain::find_glue;
 
 /// Runs `work` on a stack that holds a module's deepest calls.
 ///

@@ -132,7 +132,7 @@ fn explain_failed_setup(guest: &mut dyn Guest, step: &str, ending: Ending, limit
                 Cause::Trap(trap) => format!("the module trapped: {}", trap.describe().1),
                 Cause::Interrupted => format!("it was still running after {} s", limit.as_secs()),
                 Cause::Exit(status) => format!("the module exited with status {status}"),
-                Cause::Reject(message) | Cause::Abort(message) => message,
+                Cause::Reject(message) | Cause::Abort(message) | Cause::Thrown(message) => message,
                 Cause::Fault(fault) => format!("{}: {}", fault.kind.name(), fault.message),
             };
             match stack.first().map(|&offset| host.build.module.frame_at(offset)) {

@@ -1,5 +1,7 @@
 //! A module and its harness as a [`Target`].
 
+mod probes;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,6 +68,7 @@ impl WasmTarget {
         if options.skip_libc && edges.functions.len() == module.bodies.len() {
             tracing::warn!("no function has the name of one in the C library, so none is left out of coverage");
         }
+        crate::toolchain::recognise(&mut module, harness)?;
         let program = Program::new(&mut module, harness)?;
         let bindings = Arc::new(Bindings::new(&module, harness)?);
         crate::sanitizer::fit(&mut module, harness, &bindings, options.sanitize)?;

@@ -48,10 +48,11 @@ pub fn judge(
         Cause::Exit(status) if options.exit_is_crash => (CrashKind::Exit, format!("exit status {status}")),
         Cause::Exit(status) => return rejected(RejectionKind::Exit, format!("exit status {status}")),
         Cause::Reject(message) => return rejected(RejectionKind::Import, message),
-        Cause::Abort(message) if program.reject_messages.is_match(&message) => {
+        Cause::Abort(message) | Cause::Thrown(message) if program.reject_messages.is_match(&message) => {
             return rejected(RejectionKind::Import, message);
         }
         Cause::Abort(message) => (CrashKind::Abort, message),
+        Cause::Thrown(message) => (CrashKind::Exception, message),
         Cause::Trap(Trap::Unreachable) if let Some(stub) = stub_before(guest, &stack) => {
             return rejected(RejectionKind::UnknownImport, stub);
         }

@@ -127,6 +127,10 @@ pub trait Runner: Target {
         &[]
     }
 
+    fn as_module(&mut self) -> Option<&mut wasm_server::WasmTarget> {
+        None
+    }
+
     fn edges_hit(&self, map: &[u8]) -> usize {
         let counters = map.iter().skip(FIRST_FREE_BYTE);
         counters.filter(|count| **count != 0).count()

@@ -19,6 +19,9 @@ use wasm_server::settings::Settings;
 
 use super::{Backend, Runner, Sanitized};
 
+/// In a version's folder, beside the copy of the module.
+const STORED_GLUE: &str = "glue.js";
+
 impl Backend for Settings {
     fn name(&self) -> String {
         let file = self.harness.module.file_name().unwrap_or_default();
@@ -55,7 +58,12 @@ impl Backend for Settings {
             files.push((copy.clone().into(), read(path)?));
             *path = copy.into();
         }
+        // The names that it gives to a minified module must be the same in every replay.
+        let glue = wasm_server::find_glue(&self.harness)?;
+        files.extend(glue.as_deref().map(read).transpose()?.map(|bytes| (STORED_GLUE.into(), bytes)));
+        harness.glue = glue.map(|_| STORED_GLUE.into());
         files.push((STORED_HARNESS.into(), harness.to_toml()?.into()));
+        harness.glue = None;
         Ok(Description {
             name: self.name(),
             identity: without_blanks(serde_json::to_value(&harness)?),
@@ -129,6 +137,10 @@ impl Runner for WasmTarget {
 
     fn output(&self) -> &[u8] {
         WasmTarget::output(self)
+    }
+
+    fn as_module(&mut self) -> Option<&mut WasmTarget> {
+        Some(self)
     }
 
     fn edges_hit(&self, map: &[u8]) -> usize {

@@ -4,6 +4,8 @@ pub mod bare;
 mod cov;
 mod env;
 mod fuzz;
+mod inspect;
+mod probes;
 mod run;
 mod seed;
 mod status;
@@ -18,6 +20,8 @@ pub enum Command {
     Fuzz(fuzz::Args),
     /// Run inputs with no AFL++, and explain each outcome
     Run(run::Args),
+    /// Say what a module is, and print a harness to start from
+    Inspect(inspect::Args),
     /// Show the progress of a campaign
     Status(status::Args),
     /// Group, minimise and confirm the findings of a campaign
@@ -38,6 +42,7 @@ impl Command {
         match self {
             Self::Fuzz(args) => fuzz::run(args, variables),
             Self::Run(args) => run::run(args, variables),
+            Self::Inspect(args) => inspect::run(args),
             Self::Status(args) => status::run(args),
             Self::Triage(args) => triage::run(args),
             Self::Cov(args) => cov::run(args),

@@ -9,7 +9,8 @@ use shim_target::{Event, Frame, InputShape, Outcome};
 use wasm_server::settings::Variables;
 
 use super::Verdict;
-use crate::backend::{self, Choice, Runner};
+use super::probes::{Observations, Probes};
+use crate::backend::{Choice, Runner};
 use crate::{explain, terminal};
 
 /// Of what the module printed before it failed.
@@ -23,6 +24,8 @@ pub struct Args {
     /// Print a JSON object for each input
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    probes: Probes,
     #[command(flatten)]
     choice: Choice,
 }
@@ -39,29 +42,32 @@ struct Report<'a> {
     stack: &'a [Frame],
     stubs: &'a [String],
     related: &'a [Event],
+    #[serde(flatten)]
+    observations: Observations,
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let backend = args.choice.pick(variables)?;
     let paths = args.input.iter().map(|path| inputs_at(path));
     let paths = paths.collect::<Result<Vec<_>>>()?.concat();
-    let mut replayer = backend::start(&*backend)?;
+    let mut replayer = args.probes.start(&*backend)?;
     let shape = replayer.target().input_shape();
 
     let mut verdict = Verdict::Clean;
     let mut try_input = |name: &str, input: &[u8]| {
-        let outcome = replayer.run(input)?.outcome;
+        let (outcome, observations) = args.probes.run(&mut replayer, input)?;
         if outcome.is_finding() {
             verdict = Verdict::Found;
         }
-        let report = Report::new(name, &outcome, &replayer);
+        let report = Report::new(name, &outcome, &replayer, observations);
         if args.json {
             return terminal::say_json(&report);
         }
         let mut details = Vec::from_iter(explain::arguments(&shape, input));
         details.extend(explain::details(&outcome, replayer.target().module()));
-        if outcome != Outcome::Ok {
-            details.extend(last_words(replayer.target()));
+        details.extend(report.observations.lines());
+        if outcome != Outcome::Ok || args.probes.trace {
+            details.extend(last_words(replayer.target(), if args.probes.trace { usize::MAX } else { OUTPUT_LINES }));
         }
         terminal::say(report.in_words(&outcome, &details))
     };
@@ -93,15 +99,15 @@ fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
     files::inputs_at(path)
 }
 
-fn last_words(runner: &dyn Runner) -> Vec<String> {
+fn last_words(runner: &dyn Runner, most: usize) -> Vec<String> {
     let output = String::from_utf8_lossy(runner.output());
     let lines: Vec<_> = output.lines().collect();
-    let last = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
+    let last = &lines[lines.len().saturating_sub(most)..];
     last.iter().map(|line| format!("| {line}")).collect()
 }
 
 impl<'a> Report<'a> {
-    fn new(input: &'a str, outcome: &'a Outcome, replayer: &Replayer<dyn Runner>) -> Self {
+    fn new(input: &'a str, outcome: &'a Outcome, replayer: &Replayer<dyn Runner>, observations: Observations) -> Self {
         let (stack, stubs, related): (&[_], &[_], &[_]) = match outcome {
             Outcome::Crash(crash) => (&crash.stack, &crash.stubs, &crash.related),
             _ => (&[], &[], &[]),
@@ -116,6 +122,7 @@ impl<'a> Report<'a> {
             stack,
             stubs,
             related,
+            observations,
         }
     }
 

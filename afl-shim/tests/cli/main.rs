@@ -2,10 +2,13 @@
 
 mod bad_input;
 mod clang_checks;
+mod comparisons;
 mod containers;
 mod cov;
+mod examples;
 mod fuzz;
 mod goals;
+mod inspect;
 mod install;
 mod modules;
 mod parallel;

@@ -21,6 +21,8 @@ pub enum Cause {
     Abort(String),
     /// The sanitizer, or a check that clang built in, caught a bug.
     Fault(Box<Fault>),
+    /// An import threw, as JavaScript would. The text is for when no `invoke` catches it.
+    Thrown(String),
     /// A fault of ours or of the machine, which says nothing about the input.
     Broken(anyhow::Error),
 }

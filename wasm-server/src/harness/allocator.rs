@@ -6,7 +6,7 @@ use super::syntax::quoted;
 use crate::module::Module;
 
 /// The usual names, the most trustworthy first.
-const NAMES: [&str; 14] = [
+pub const NAMES: [&str; 14] = [
     "malloc",
     "_malloc",
     "__wbindgen_malloc",

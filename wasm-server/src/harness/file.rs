@@ -18,6 +18,9 @@ const MAX_HARNESS_MIB: u64 = 16;
 #[serde(default, deny_unknown_fields)]
 pub struct Harness {
     pub module: PathBuf,
+    /// The module's JavaScript, where it does not lie beside the module.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glue: Option<PathBuf>,
     /// An export whose arguments are cut from the input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
@@ -166,7 +169,7 @@ impl Harness {
         }
 
         let folder = path.parent().unwrap_or(Path::new(""));
-        for path in harness.wasi.files.values_mut().chain([&mut harness.module]) {
+        for path in harness.wasi.files.values_mut().chain([&mut harness.module]).chain(&mut harness.glue) {
             *path = folder.join(&*path);
         }
         Ok(harness)

@@ -54,6 +54,8 @@ pub enum Effect {
         value: Number,
         wanted: Number,
     },
+    /// Only in a program that is traced.
+    Trace(super::tracing::Mark),
 }
 
 pub struct Call {

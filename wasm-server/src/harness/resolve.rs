@@ -8,9 +8,8 @@ use shim_target::{InputShape, Scalar};
 use wasmparser::ExternalKind;
 
 use super::program::{Action, Call, Data, Effect, Function, Number, Program, Signature};
-use super::short_forms::{self, COMMAND_ENTRY, INITIALISERS};
 use super::syntax::{self, Expression, Kind, Result, Statement, fault};
-use super::{Harness, Step, allocator};
+use super::{Harness, Step, allocator, short_forms};
 use crate::module::{ExportId, Module, scalar_of};
 use crate::near_names::suggest;
 
@@ -78,7 +77,7 @@ impl Program {
         let mut setup = resolver.actions(Part::Setup, &setup_steps)?;
         resolver.allocates = false;
         let call = resolver.actions(Part::Call, &call_steps)?;
-        setup.splice(0..0, resolver.opening_calls());
+        setup.splice(0..0, resolver.opening_calls()?);
 
         let is_typed = !resolver.fields.is_empty();
         Ok(Self {
@@ -100,18 +99,15 @@ impl Program {
 }
 
 impl Resolver<'_> {
-    /// The start function, and the initialiser unless the steps see to that.
-    fn opening_calls(&self) -> Vec<Action> {
-        let is_called = |name: &&str| self.module.find_function(name).is_some_and(|id| self.called.contains(&id));
-        let initialiser =
-            (INITIALISERS.iter().find_map(|&name| Some((self.module.find_function(name)?, format!("{name}()")))))
-                .filter(|_| !INITIALISERS.iter().chain([&COMMAND_ENTRY]).any(is_called));
-        let start = self.module.start.map(|id| (id, "the start function".to_owned()));
-        let to_action = |(id, text)| {
+    /// The start function, and what the module's glue would call unless the steps see to that.
+    fn opening_calls(&mut self) -> anyhow::Result<Vec<Action>> {
+        let steps = short_forms::opening(self.module, |export| self.called.contains(&export));
+        let start = self.module.start.map(|id| {
             let function = Function::Export { id, signature: self.module.export_signature(id).into() };
-            Action { text, effect: Effect::Call(Call { function, arguments: Vec::new() }, Vec::new()) }
-        };
-        start.into_iter().chain(initialiser).map(to_action).collect()
+            let effect = Effect::Call(Call { function, arguments: Vec::new() }, Vec::new());
+            Action { text: "the start function".to_owned(), effect }
+        });
+        Ok(start.into_iter().chain(self.actions(Part::Setup, &steps)?).collect())
     }
 
     fn allocator(&mut self, step: &Step) -> anyhow::Result<Number> {

@@ -171,6 +171,7 @@ impl Run<'_> {
                 }
             }
             Effect::Require(condition) if self.number(condition)?.is_true() => {}
+            Effect::Trace(mark) => mark.record(self.guest, &self.state.numbers, &self.state.results),
             Effect::Require(_) => return Err(Ending::Unmet),
             Effect::Goal { row, condition } => {
                 if self.number(condition)?.is_true() {

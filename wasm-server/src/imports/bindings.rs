@@ -1,15 +1,18 @@
 //! Decides once what each import does.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use anyhow::{Result, bail, ensure};
-use wasmparser::{FuncType, TypeRef, ValType};
+use wasmparser::{FuncType, TypeRef};
 
 use super::{Role, known};
 use crate::harness::{Harness, Value};
-use crate::module::{Import, Module, scalar_of};
+use crate::module::{ExportId, Import, Module, scalar_of};
 use crate::near_names::suggest;
-use crate::wasi;
+use crate::toolchain::Toolchain;
+use crate::trace::Trace;
+use crate::wasi::{self, Dialect};
 
 pub struct Bindings {
     /// By function index.
@@ -17,6 +20,10 @@ pub struct Bindings {
     pub wasi: wasi::Wasi,
     /// Whether the module can read the input as a file.
     pub reads_files: bool,
+    pub runtime: Runtime,
+    pub is_go: bool,
+    /// Set if the calls are to be recorded.
+    pub trace: OnceLock<Trace>,
     chosen: BTreeMap<String, Role>,
 }
 
@@ -26,6 +33,34 @@ pub struct Binding {
     pub role: Option<Role>,
     /// What it returns if its role is a number.
     pub constant_results: Vec<u64>,
+    pub parameters: usize,
+    pub dialect: Dialect,
+}
+
+/// The functions of a module that Emscripten's imports call back.
+#[derive(Clone, Copy)]
+pub struct Runtime {
+    pub set_threw: Option<ExportId>,
+    pub restore_stack: Option<ExportId>,
+    pub set_temp_ret: Option<ExportId>,
+    pub malloc: Option<ExportId>,
+    pub free: Option<ExportId>,
+}
+
+impl Runtime {
+    fn of(module: &Module) -> Self {
+        let find = |names: &[&str], shape: &str| {
+            let mut exports = names.iter().filter_map(|name| module.find_callable(name));
+            exports.find(|&export| super::shape(module.export_signature(export)) == shape)
+        };
+        Self {
+            set_threw: find(&["setThrew", "_setThrew"], "ii:"),
+            restore_stack: find(&["_emscripten_stack_restore", "stackRestore"], "i:"),
+            set_temp_ret: find(&["_emscripten_tempret_set", "setTempRet0"], "i:"),
+            malloc: find(&["malloc", "_malloc"], "i:i"),
+            free: find(&["free", "_free"], "i:"),
+        }
+    }
 }
 
 impl Bindings {
@@ -42,13 +77,29 @@ impl Bindings {
             };
             ensure!(fits, "the import `{key}` is not a function, so its role cannot be {role}");
         }
-        let functions = (module.imported_functions())
-            .map(|(import, signature)| bind(import, signature, harness.imports.get(&import.key()).copied()))
-            .collect::<Result<Vec<_>>>()?;
+        let runtime = Runtime::of(module);
+        let mut functions = Vec::new();
+        for (index, (import, signature)) in (0..).zip(module.imported_functions()) {
+            let key = import.key();
+            let chosen = harness.imports.get(&key).copied();
+            if let Some(role) = chosen {
+                ensure!(
+                    role.fits(signature),
+                    "the import `{key}` has the type {signature}, which does not fit the role {role}"
+                );
+            }
+            let true_name = module.true_names.get(&index);
+            let name = true_name.unwrap_or(&import.name);
+            let role = chosen.or_else(|| known::role_of(&import.module, name, true_name.is_some(), signature));
+            functions.push(Binding::new(import, signature, role));
+        }
         Ok(Self {
             reads_files: functions.iter().any(|binding| matches!(binding.role, Some(Role::Wasi(_)))),
             functions,
             wasi: wasi::Wasi::new(&harness.wasi, &harness.module)?,
+            runtime,
+            is_go: Toolchain::of(module) == Toolchain::Go,
+            trace: OnceLock::new(),
             chosen: harness.imports.clone(),
         })
     }
@@ -61,32 +112,23 @@ impl Bindings {
     }
 }
 
-fn bind(import: &Import, signature: &FuncType, chosen: Option<Role>) -> Result<Binding> {
-    let key = import.key();
-    let role = chosen.or_else(|| known::role_of(import).filter(|&role| can_play(role, signature)));
-    if let Some(role) = chosen {
-        ensure!(
-            can_play(role, signature),
-            "the import `{key}` has the type {signature}, which does not fit the role {role}"
-        );
-    }
-    let constant = match role {
-        Some(Role::Number(number)) => Value::Integer(number),
-        Some(Role::Float(number)) => Value::F64(number.to_bits()),
-        _ => Value::Integer(0),
-    };
-    let results = signature.results().iter();
-    let constant_results = results.map(|&ty| scalar_of(ty).map_or(0, |scalar| constant.to_bits(scalar))).collect();
-    Ok(Binding { key, role, constant_results })
-}
-
-fn can_play(role: Role, signature: &FuncType) -> bool {
-    let (params, results) = (signature.params(), signature.results());
-    match role {
-        Role::Number(_) | Role::Float(_) | Role::Reject | Role::Crash | Role::Exit => true,
-        Role::ResizeHeap => params == [ValType::I32] && results == [ValType::I32],
-        Role::Memcpy => params == [ValType::I32; 3] && results.len() <= 1,
-        Role::Ubsan(handler) => handler.has_type(signature),
-        Role::Wasi(function) => function.has_type(signature),
+impl Binding {
+    fn new(import: &Import, signature: &FuncType, role: Option<Role>) -> Self {
+        let constant = match role {
+            Some(Role::Number(number)) => Value::Integer(number),
+            Some(Role::Float(number)) => Value::F64(number.to_bits()),
+            _ => Value::Integer(0),
+        };
+        let results = signature.results().iter();
+        Self {
+            key: import.key(),
+            role,
+            constant_results: results.map(|&ty| scalar_of(ty).map_or(0, |ty| constant.to_bits(ty))).collect(),
+            parameters: signature.params().len(),
+            dialect: match role {
+                Some(Role::Wasi(function)) => Dialect::of(function, &import.module, signature),
+                _ => Dialect::Preview1,
+            },
+        }
     }
 }

@@ -1,19 +1,123 @@
 //! The roles of imports whose names say what they are.
 
-use super::Role;
-use crate::module::Import;
+use wasmparser::FuncType;
+
+use super::Role::{self, *};
 use crate::wasi;
 
-pub fn role_of(import: &Import) -> Option<Role> {
-    if import.module == "wasi_snapshot_preview1" {
-        return wasi::Function::named(&import.name).map(Role::Wasi);
-    }
-    Some(match import.name.as_str() {
-        "exit" | "_exit" | "proc_exit" => Role::Exit,
-        "abort" | "_abort" | "_abort_js" | "__assert_fail" => Role::Crash,
-        "__wbindgen_throw" | "__wbindgen_rethrow" => Role::Reject,
-        "emscripten_resize_heap" => Role::ResizeHeap,
-        "emscripten_memcpy_big" | "emscripten_memcpy_js" | "_emscripten_memcpy_js" => Role::Memcpy,
-        name => return super::ubsan::Handler::of_import(name).map(Role::Ubsan),
+/// Emscripten's system calls return WASI's error numbers, negated.
+const NO_SUCH_FILE: Role = Number(-44);
+const NOT_IMPLEMENTED: Role = Number(-52);
+const NOT_A_TERMINAL: Role = Number(-59);
+/// For an import that may do nothing. Unlike a stub, it is never a suspect.
+const NOTHING: Role = Number(0);
+
+/// The start of a true name for an import whose JavaScript only returns the number that follows.
+pub const RETURNS: &str = "returns ";
+
+/// `is_true_name` says that `name` is one that we recovered, and so `module` means nothing.
+pub fn role_of(module: &str, name: &str, is_true_name: bool, signature: &FuncType) -> Option<Role> {
+    let bare = name.trim_start_matches('_');
+    let wasi = wasi::Function::named(bare).filter(|_| is_true_name || module.starts_with("wasi_")).map(Wasi);
+    let constant = name.strip_prefix(RETURNS).filter(|_| is_true_name).and_then(|number| number.parse().ok());
+    let system_call = (name.starts_with("__syscall") || name.starts_with("__sys_")).then_some(NOT_IMPLEMENTED);
+    let check = super::ubsan::Handler::of_import(name).map(Ubsan);
+    let candidates = [wasi, constant, check, assemblyscript(name), wasm_bindgen(name), c_runtime(bare), system_call];
+    candidates.into_iter().flatten().find(|role| role.fits(signature))
+}
+
+fn assemblyscript(name: &str) -> Option<Role> {
+    Some(match name {
+        "abort" => AsAbort,
+        "seed" | "Date.now" | "performance.now" => Milliseconds,
+        "console.log" | "console.debug" | "console.info" | "console.warn" | "console.error" => NOTHING,
+        _ => return None,
     })
+}
+
+/// There is no JavaScript here, so each of its values is `undefined`.
+fn wasm_bindgen(name: &str) -> Option<Role> {
+    // Names of the form `__wbg_NAME_HASH` are of JavaScript's functions, and lately of all.
+    let unhashed = name.strip_prefix("__wbg_").and_then(|rest| rest.rsplit_once('_')).map(|(name, _)| name);
+    let Some(intrinsic) = unhashed.unwrap_or(name).strip_prefix("__wbindgen_") else {
+        return Some(match unhashed? {
+            "Error" | "error" | "warn" | "log" => Print,
+            "stack" | "String" => EmptyString,
+            "now" => Milliseconds,
+            _ => return None,
+        });
+    };
+    Some(match intrinsic {
+        "throw" => RejectText,
+        "rethrow" => Reject,
+        "error_new" => Print,
+        "is_undefined" | "is_null_or_undefined" | "is_falsy" | "jsval_loose_eq" => Number(1),
+        "boolean_get" => Number(if unhashed.is_some() { 0xff_ffff } else { 2 }),
+        "string_get" | "number_get" | "bigint_get_as_i64" => NoValue,
+        "debug_string" | "json_serialize" => EmptyString,
+        "object_drop_ref" | "object_clone_ref" | "init_externref_table" | "cb_drop" | "memory" | "in" => NOTHING,
+        "string_new" | "number_new" | "json_parse" => NOTHING,
+        _ if ["is_", "cast_", "bigint_from_"].iter().any(|start| intrinsic.starts_with(start)) => NOTHING,
+        _ => return None,
+    })
+}
+
+/// Emscripten's library, and the parts of C's that other toolchains leave to the host.
+fn c_runtime(name: &str) -> Option<Role> {
+    Some(match name {
+        "exit" | "Exit" | "proc_exit" | "emscripten_force_exit" => Exit,
+        "abort" | "abort_js" | "handle_stack_overflow" | "cxa_pure_virtual" | "segfault" | "alignfault" => Crash,
+        "assert_fail" => Assert,
+        "emval_throw" => Reject,
+        "emscripten_resize_heap" => ResizeHeap,
+        "emscripten_get_heap_max" => Number(1 << 31),
+        "emscripten_memcpy_big" | "emscripten_memcpy_js" => Memcpy,
+
+        "emscripten_throw_longjmp" | "emscripten_longjmp" | "emscripten_longjmp_jmpbuf" => Longjmp,
+        "setTempRet0" => SetTempRet,
+        "getTempRet0" => GetTempRet,
+        "cxa_allocate_exception" => CxaAllocate,
+        "cxa_throw" => CxaThrow,
+        "cxa_rethrow" => CxaRethrow,
+        "resumeException" => CxaResume,
+        "cxa_begin_catch" => CxaBeginCatch,
+        "cxa_end_catch" => CxaEndCatch,
+        "cxa_get_exception_ptr" => CxaCaught,
+        "cxa_uncaught_exceptions" => CxaUncaught,
+        "llvm_eh_typeid_for" => Identity,
+        _ if name.starts_with("cxa_find_matching_catch") => CxaFindCatch,
+        "invoke_*" => Invoke,
+        _ if name.strip_prefix("invoke_").is_some_and(is_signature) => Invoke,
+
+        "emscripten_date_now" | "emscripten_get_now" | "runtime.ticks" => Milliseconds,
+        "emscripten_get_now_is_monotonic" => Number(1),
+        "time" => Time,
+        "gettimeofday" => Gettimeofday,
+        "clock_gettime" => ClockGettime,
+        "gmtime_js" | "localtime_js" => Gmtime,
+        "mktime_js" | "timegm_js" => Mktime,
+        "getentropy" => Wasi(wasi::Function::RandomGet),
+
+        "syscall_openat" => Open,
+        "syscall_getcwd" => Getcwd,
+        "syscall_fcntl64" | "sys_fcntl64" => NOTHING,
+        "syscall_ioctl" | "sys_ioctl" => NOT_A_TERMINAL,
+        "syscall_stat64" | "syscall_lstat64" | "syscall_newfstatat" => Stat,
+        "syscall_fstat64" => Fstat,
+        "syscall_faccessat" => Access,
+        "syscall_readlinkat" | "syscall_unlinkat" => NO_SUCH_FILE,
+        "mmap_js" | "munmap_js" | "msync_js" | "emscripten_system" => NOT_IMPLEMENTED,
+
+        "tzset_js" | "emscripten_notify_memory_growth" | "cxa_atexit" | "cxa_free_exception" => NOTHING,
+        "emscripten_runtime_keepalive_clear" | "emval_incref" | "emval_decref" | "emval_run_destructors" => NOTHING,
+        "setitimer_js" => NOTHING,
+        _ if ["pthread_mutex", "pthread_rwlock", "pthread_cond"].iter().any(|start| name.starts_with(start)) => NOTHING,
+        _ if name.starts_with("embind_register_") || name.starts_with("embind_finalize_") => NOTHING,
+        _ => return None,
+    })
+}
+
+/// As in `invoke_vii`.
+pub fn is_signature(letters: &str) -> bool {
+    !letters.is_empty() && letters.chars().all(|letter| "vijfdp".contains(letter))
 }

@@ -1,7 +1,11 @@
 //! What happens when a module calls an import. It is written once, for both engines.
 
 mod bindings;
-mod known;
+mod calendar;
+mod exceptions;
+mod invoke;
+pub mod known;
+mod messages;
 mod role;
 mod ubsan;
 mod ubsan_casts;
@@ -10,15 +14,22 @@ use std::sync::Arc;
 
 use crate::engine::{Cause, Guest, Stop, Trap};
 use crate::state::OutOfBounds;
-use crate::wasi::Wasi;
+use crate::wasi::{CURRENT_DIRECTORY, Wasi};
 pub use bindings::Bindings;
-pub use role::Role;
+use exceptions::Exceptions;
+pub use messages::c_string;
+pub use role::{Role, shape};
 
 /// What the imports of one instance remember. All of it is part of the snapshot.
 #[derive(Clone)]
 pub struct Imports {
     bindings: Arc<Bindings>,
     pub wasi: Wasi,
+    exceptions: Exceptions,
+    /// The calls of `invoke` in progress.
+    invoke_depth: u32,
+    /// The second result of a function, where Emscripten keeps that outside the module.
+    temp_ret: u32,
     /// The stubs called in this run, each once.
     stubs_called: Vec<u32>,
     /// The latest import to be called in this run.
@@ -27,7 +38,15 @@ pub struct Imports {
 
 impl Imports {
     pub fn new(bindings: Arc<Bindings>) -> Self {
-        Self { wasi: bindings.wasi.clone(), bindings, stubs_called: Vec::new(), last_called: None }
+        Self {
+            wasi: bindings.wasi.clone(),
+            bindings,
+            exceptions: Exceptions::default(),
+            invoke_depth: 0,
+            temp_ret: 0,
+            stubs_called: Vec::new(),
+            last_called: None,
+        }
     }
 
     /// Forgets what set-up did that is no state of the module's.
@@ -40,6 +59,8 @@ impl Imports {
     pub fn restore(&mut self, saved: &Self) {
         self.stubs_called.clear();
         self.last_called = None;
+        self.exceptions.restore(&saved.exceptions);
+        self.temp_ret = saved.temp_ret;
         self.wasi.restore(&saved.wasi);
     }
 
@@ -72,26 +93,103 @@ impl From<OutOfBounds> for Stop {
 
 /// Runs the imported function `index`. `values` holds the arguments, and then the results.
 pub fn call(guest: &mut dyn Guest, index: u32, values: &mut [u64]) -> Result<(), Stop> {
+    if guest.host().imports.bindings.trace.get().is_some() {
+        return crate::trace::import(guest, index, values, play);
+    }
+    play(guest, index, values)
+}
+
+fn play(guest: &mut dyn Guest, index: u32, values: &mut [u64]) -> Result<(), Stop> {
     let imports = &mut guest.host().imports;
     imports.last_called = Some(index);
     let binding = &imports.bindings.functions[index as usize];
-    match binding.role {
+    let (parameters, dialect) = (binding.parameters, binding.dialect);
+    let role = match binding.role {
         None | Some(Role::Number(_) | Role::Float(_)) => {
             values.iter_mut().zip(&binding.constant_results).for_each(|(value, &result)| *value = result);
             if binding.role.is_none() && !imports.stubs_called.contains(&index) {
                 imports.stubs_called.push(index);
             }
+            return Ok(());
         }
-        Some(Role::Reject) => return Err(Cause::Reject(format!("{} was called", binding.key)).into()),
-        Some(Role::Crash) => return Err(Cause::Abort(format!("{} was called", binding.key)).into()),
-        Some(Role::Exit) => return Err(Cause::Exit(values.first().map_or(0, |&status| status as i32)).into()),
-        Some(Role::ResizeHeap) => values[0] = guest.grow_to(values[0])?.into(),
-        Some(Role::Memcpy) => guest.memory().0.copy(values[0] as u32, values[1] as u32, values[2] as usize)?,
-        Some(Role::Ubsan(handler)) => handler.call(&guest.memory().0, values)?,
-        Some(Role::Wasi(function)) => {
+        Some(role) => role,
+    };
+    let argument = |position: usize| values[position] as u32;
+    let result = match role {
+        Role::Number(_) | Role::Float(_) | Role::Identity => return Ok(()),
+        Role::Reject => return Err(Cause::Reject(messages::was_called(guest, index)).into()),
+        Role::Crash => return Err(Cause::Abort(messages::was_called(guest, index)).into()),
+        Role::Exit => return Err(Cause::Exit(values.first().map_or(0, |&status| status as i32)).into()),
+        Role::RejectText => return Err(Cause::Reject(messages::text(&guest.memory().0, values)).into()),
+        Role::Assert => return Err(Cause::Abort(messages::assertion(&guest.memory().0, values)).into()),
+        Role::AsAbort => return Err(Cause::Abort(messages::assemblyscript(&guest.memory().0, values)).into()),
+        Role::Ubsan(handler) => return handler.call(&guest.memory().0, values),
+        Role::Print => {
+            let (memory, imports) = guest.memory();
+            imports.wasi.output.push((messages::text(&memory, values) + "\n").as_bytes());
+            0
+        }
+        // A Rust string's address is never null, while `None`'s is.
+        Role::EmptyString => return Ok(guest.memory().0.write(argument(0), &1u64.to_le_bytes())?),
+        Role::NoValue => return Ok(guest.memory().0.write(argument(0), &[0; 8])?),
+
+        Role::ResizeHeap => guest.grow_to(values[0])?.into(),
+        Role::Memcpy => return Ok(guest.memory().0.copy(argument(0), argument(1), argument(2) as usize)?),
+        Role::Wasi(function) => {
             let (mut memory, imports) = guest.memory();
-            imports.wasi.call(function, &mut memory, values)?;
+            return imports.wasi.call(function, dialect, &mut memory, values).map_err(|cause| match cause {
+                Cause::Exit(2) if imports.bindings.is_go => {
+                    messages::go_panic(imports.wasi.output.bytes()).map_or(cause, Cause::Abort).into()
+                }
+                _ => cause.into(),
+            });
         }
+        Role::Open | Role::Access | Role::Stat | Role::Fstat => {
+            let (mut memory, Imports { wasi, .. }) = guest.memory();
+            let (first, path) =
+                (argument(0) as i32, |position| messages::c_bytes(&memory, argument(position)).to_vec());
+            let result = match role {
+                Role::Open => wasi.openat(first, &path(1), argument(2)),
+                Role::Access => wasi.faccessat(first, &path(1)),
+                Role::Fstat => wasi.fstatat(first, b"", &mut memory, argument(1)),
+                _ if parameters == 2 => wasi.fstatat(CURRENT_DIRECTORY, &path(0), &mut memory, argument(1)),
+                _ => wasi.fstatat(first, &path(1), &mut memory, argument(2)),
+            };
+            (result as u32).into()
+        }
+        Role::Getcwd => {
+            let path = &b"/\0"[..2.min(argument(1) as usize)];
+            guest.memory().0.write(argument(0), path)?;
+            path.len() as u64
+        }
+
+        Role::Milliseconds => (imports.wasi.read_clock(0) as f64 / 1e6).to_bits(),
+        Role::Time => calendar::time(guest, argument(0))?,
+        Role::Gettimeofday => calendar::write_now(guest, 0, argument(0), 1000)?,
+        Role::ClockGettime => calendar::write_now(guest, argument(0), argument(1), 1)?,
+        Role::Gmtime => return calendar::gmtime(guest, index, values),
+        Role::Mktime => {
+            let seconds = calendar::mktime(guest, argument(0))? as u64;
+            invoke::set_temp_ret(guest, (seconds >> 32) as u32)?;
+            seconds
+        }
+
+        Role::Invoke => return invoke::invoke(guest, index, values),
+        Role::Longjmp => return Err(invoke::longjmp(guest, &values[..parameters])),
+        Role::SetTempRet => std::mem::replace(&mut imports.temp_ret, argument(0)).into(),
+        Role::GetTempRet => imports.temp_ret.into(),
+        Role::CxaAllocate => exceptions::allocate(guest, argument(0))?.into(),
+        Role::CxaThrow => return exceptions::throw(guest, argument(0), argument(1), argument(2)),
+        Role::CxaRethrow => return exceptions::rethrow(guest),
+        Role::CxaResume => return exceptions::resume(guest, argument(0)),
+        Role::CxaFindCatch => exceptions::find_catch(guest, &values[..parameters])?.into(),
+        Role::CxaBeginCatch => exceptions::begin_catch(guest, argument(0))?.into(),
+        Role::CxaEndCatch => return exceptions::end_catch(guest),
+        Role::CxaCaught => exceptions::caught_object(guest, argument(0))?.into(),
+        Role::CxaUncaught => imports.exceptions.uncaught.into(),
+    };
+    if let Some(first) = values.first_mut() {
+        *first = result;
     }
     Ok(())
 }

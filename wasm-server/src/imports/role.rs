@@ -7,49 +7,113 @@ use anyhow::{Error, Result, anyhow};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use shim_target::Scalar;
+use wasmparser::{FuncType, ValType};
 
+use super::ubsan::Handler;
 use crate::near_names::suggest;
 use crate::{typed, wasi};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    /// Returns this number, or is a global that holds it.
-    Number(i64),
-    Float(f64),
-    Reject,
-    Crash,
-    Exit,
-    ResizeHeap,
-    Memcpy,
-    Wasi(wasi::Function),
-    Ubsan(super::ubsan::Handler),
+macro_rules! roles {
+    ($($variant:ident $name:literal $shapes:literal,)*) => {
+        /// docs/imports.md says what each does.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Role {
+            /// Returns this number, or is a global that holds it.
+            Number(i64),
+            Float(f64),
+            Wasi(wasi::Function),
+            Ubsan(Handler),
+            $($variant,)*
+        }
+
+        /// Each with the types that can play it: as [`shape`] writes them, or their start and a `*`.
+        const NAMED: &[(Role, &str, &str)] = &[$((Role::$variant, $name, $shapes),)*];
+    };
 }
 
-const NAMED: [(&str, Role); 5] = [
-    ("reject", Role::Reject),
-    ("crash", Role::Crash),
-    ("exit", Role::Exit),
-    ("resize_heap", Role::ResizeHeap),
-    ("memcpy", Role::Memcpy),
-];
+roles! {
+    Reject "reject" "*",
+    Crash "crash" "*",
+    Exit "exit" "*",
+    RejectText "reject_text" "ii:*",
+    Assert "assert" "iiii:",
+    AsAbort "as_abort" "iiii:",
+    Print "print" "ii:*",
+    ResizeHeap "resize_heap" "i:i",
+    Memcpy "memcpy" "iii: iii:i",
+    Invoke "invoke" "i*",
+    Longjmp "longjmp" ": ii:",
+    SetTempRet "set_temp_ret" "i:",
+    GetTempRet "get_temp_ret" ":i",
+    CxaAllocate "cxa_allocate" "i:i",
+    CxaThrow "cxa_throw" "iii:",
+    CxaRethrow "cxa_rethrow" ":",
+    CxaResume "cxa_resume" "i:",
+    CxaFindCatch "cxa_find_catch" "*",
+    CxaBeginCatch "cxa_begin_catch" "i:i",
+    CxaEndCatch "cxa_end_catch" ":",
+    CxaCaught "cxa_caught" "i:i",
+    CxaUncaught "cxa_uncaught" ":i",
+    Identity "identity" "i:i",
+    Open "open" "iiii:i",
+    Stat "stat" "ii:i iiii:i",
+    Fstat "fstat" "ii:i",
+    Access "access" "iiii:i",
+    Getcwd "getcwd" "ii:i",
+    Milliseconds "milliseconds" ":F",
+    Time "time" "i:i",
+    Gettimeofday "gettimeofday" "ii:i",
+    ClockGettime "clock_gettime" "ii:i",
+    Gmtime "gmtime" "ii: Ii: iii:",
+    Mktime "mktime" "i:i i:I",
+    EmptyString "empty_string" "ii: ir:",
+    NoValue "no_value" "ii: ir:",
+}
+
+impl Role {
+    pub(crate) fn fits(self, signature: &FuncType) -> bool {
+        match self {
+            Self::Wasi(function) => return function.has_type(signature),
+            Self::Ubsan(handler) => return handler.has_type(signature),
+            _ => {}
+        }
+        let shape = shape(signature);
+        let matches =
+            |pattern: &str| pattern.strip_suffix('*').map_or(pattern == shape, |start| shape.starts_with(start));
+        NAMED.iter().find(|(role, ..)| *role == self).is_none_or(|(.., shapes)| shapes.split(' ').any(matches))
+    }
+}
+
+/// A function's type in short: `iI:F` takes an i32 and an i64, and gives an f64.
+pub fn shape(signature: &FuncType) -> String {
+    let letter = |ty: &ValType| match ty {
+        ValType::I32 => 'i',
+        ValType::I64 => 'I',
+        ValType::F32 => 'f',
+        ValType::F64 => 'F',
+        ValType::V128 => 'v',
+        ValType::Ref(_) => 'r',
+    };
+    signature.params().iter().map(letter).chain([':']).chain(signature.results().iter().map(letter)).collect()
+}
 
 impl FromStr for Role {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self> {
-        let text = text.trim().to_ascii_lowercase();
+    fn from_str(given: &str) -> Result<Self> {
+        let text = given.trim().to_ascii_lowercase();
         if let Some(name) = text.strip_prefix("ubsan:") {
-            return Ok(Self::Ubsan(super::ubsan::Handler::named(name)));
+            return Ok(Self::Ubsan(Handler::named(name)));
         }
         if let Some(name) = text.strip_prefix("wasi:") {
             let unknown = || anyhow!("WASI has no function {name:?}: {}", suggest(name, wasi::Function::names()));
             return wasi::Function::named(name).map(Self::Wasi).ok_or_else(unknown);
         }
-        (NAMED.iter().find(|(name, _)| *name == text).map(|&(_, role)| role))
+        (NAMED.iter().find(|(_, name, _)| *name == text).map(|&(role, ..)| role))
             .or_else(|| typed::parse(Scalar::I64, &text).map(|bits| Self::Number(bits as i64)))
             .or_else(|| typed::parse(Scalar::F64, &text).map(|bits| Self::Float(f64::from_bits(bits))))
             .ok_or_else(|| {
-                let names = NAMED.iter().map(|(name, _)| *name).chain(["wasi:NAME"]);
+                let names = NAMED.iter().map(|(_, name, _)| *name).chain(["wasi:NAME"]);
                 anyhow!("{text:?} is neither a number nor a role: {}", suggest(&text, names))
             })
     }
@@ -62,7 +126,7 @@ impl fmt::Display for Role {
             Self::Float(number) => f.write_str(&typed::show(Scalar::F64, number.to_bits())),
             Self::Ubsan(handler) => write!(f, "ubsan:{}", handler.name()),
             Self::Wasi(function) => write!(f, "wasi:{}", function.name()),
-            _ => f.write_str(NAMED.iter().find(|(_, role)| role == self).map_or("", |(name, _)| name)),
+            _ => f.write_str(NAMED.iter().find(|(role, ..)| role == self).map_or("", |(_, name, _)| name)),
         }
     }
 }

@@ -125,7 +125,7 @@ fn name<'a>(call: &'a Call<'_>, address: u32) -> Option<&'a [u8]> {
     (is_class && name.iter().all(|&byte| byte > b' ')).then_some(name)
 }
 
-fn demangled(name: &[u8]) -> String {
+pub(super) fn demangled(name: &[u8]) -> String {
     let symbol = cpp_demangle::Symbol::new(name).ok();
     symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| String::from_utf8_lossy(name).into_owned())
 }

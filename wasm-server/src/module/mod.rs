@@ -39,6 +39,8 @@ pub struct Module {
     pub bodies: Vec<Body>,
     pub data: Vec<DataSegment>,
     pub function_names: HashMap<u32, String>,
+    /// What the glue or the code says that a function was called before it was minified or stripped.
+    pub true_names: HashMap<u32, String>,
     pub sections: Vec<Section>,
     /// The tables that some instruction writes.
     pub written_tables: Vec<u32>,
@@ -143,7 +145,14 @@ impl Module {
 
     /// The first function of this name, exported or not.
     pub fn function_named(&self, name: &str) -> Option<u32> {
-        self.function_names.iter().filter(|(_, known)| *known == name).map(|(&index, _)| index).min()
+        let names = self.true_names.iter().chain(&self.function_names);
+        let defined = names.filter(|(index, _)| **index >= self.imported_function_count());
+        defined.filter(|(_, known)| *known == name).map(|(&index, _)| index).min()
+    }
+
+    /// The most telling name that a function has.
+    pub fn name_of(&self, function: u32) -> Option<&str> {
+        self.true_names.get(&function).or(self.function_names.get(&function)).map(String::as_str)
     }
 
     pub fn custom_section(&self, name: &str) -> Option<&[u8]> {
@@ -159,7 +168,7 @@ impl Module {
     pub fn frame_at(&self, offset: u32) -> Frame {
         let body = self.bodies.partition_point(|body| body.range.end <= offset as usize);
         let function = self.imported_function_count() + body as u32;
-        Frame { function, name: self.function_names.get(&function).cloned(), offset }
+        Frame { function, name: self.name_of(function).map(str::to_owned), offset }
     }
 }
 

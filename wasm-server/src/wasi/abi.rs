@@ -1,7 +1,8 @@
 //! The names and numbers of WASI preview 1.
 
-use wasmparser::{FuncType, ValType};
+use wasmparser::FuncType;
 
+use crate::imports::shape;
 use crate::state::OutOfBounds;
 
 macro_rules! functions {
@@ -76,10 +77,15 @@ impl Function {
         FUNCTIONS[self as usize].1
     }
 
+    pub(super) fn params(self) -> &'static str {
+        FUNCTIONS[self as usize].2
+    }
+
+    /// Emscripten may pass each i64 as two i32.
     pub fn has_type(self, signature: &FuncType) -> bool {
-        let params = FUNCTIONS[self as usize].2.bytes().map(|ty| if ty == b'I' { ValType::I64 } else { ValType::I32 });
-        let results: &[ValType] = if self == Self::ProcExit { &[] } else { &[ValType::I32] };
-        signature.params().iter().copied().eq(params) && signature.results() == results
+        let results = if self == Self::ProcExit { "" } else { "i" };
+        let own = format!("{}:{results}", self.params());
+        [own.replace('I', "ii"), own].contains(&shape(signature))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::abi::{self, Errno, Function, Result, record};
 use super::descriptors::{Buffers, Descriptor};
 use super::tree::{Node, Place, Tree};
-use super::{EPOCH_NANOS, Wasi};
+use super::{Dialect, EPOCH_NANOS, Wasi};
 use crate::engine::Cause;
 use crate::state::GuestMemory;
 
@@ -18,19 +18,21 @@ impl Wasi {
     pub fn call(
         &mut self,
         function: Function,
+        dialect: Dialect,
         memory: &mut GuestMemory<'_>,
         values: &mut [u64],
     ) -> std::result::Result<(), Cause> {
         self.is_changed = true;
+        dialect.translate_arguments(function, values);
         values[0] = match function {
             Function::ProcExit => return Err(Cause::Exit(values[0] as i32)),
             Function::ProcRaise => return Err(Cause::Abort(format!("the module raised signal {}", values[0]))),
-            _ => self.dispatch(function, memory, values).map_or_else(|errno| errno as u64, |()| 0),
+            _ => self.dispatch(function, dialect, memory, values).map_or_else(|errno| errno as u64, |()| 0),
         };
         Ok(())
     }
 
-    fn dispatch(&mut self, function: Function, memory: &mut GuestMemory<'_>, wide: &[u64]) -> Result {
+    fn dispatch(&mut self, function: Function, dialect: Dialect, memory: &mut GuestMemory<'_>, wide: &[u64]) -> Result {
         use Function::*;
         let arg = |position: usize| wide[position] as u32;
         let buffers = || Buffers { list: arg(1), count: arg(2) };
@@ -41,13 +43,10 @@ impl Wasi {
             EnvironSizesGet => write_sizes(memory, &self.strings.environment, arg(0), arg(1))?,
             ClockResGet | ClockTimeGet if arg(0) >= CLOCKS => return Err(Errno::Invalid),
             ClockResGet => memory.write(arg(1), &NANOS_PER_READING.to_le_bytes())?,
-            ClockTimeGet => {
-                self.elapsed_nanos = self.elapsed_nanos.saturating_add(NANOS_PER_READING);
-                memory.write(arg(2), &origin_of(arg(0)).saturating_add(self.elapsed_nanos).to_le_bytes())?;
-            }
+            ClockTimeGet => memory.write(arg(2), &self.read_clock(arg(0)).to_le_bytes())?,
             RandomGet => self.fill_with_random(memory.writable(arg(0), arg(1) as usize)?),
             PollOneoff => {
-                let events = self.poll(memory, arg(0), arg(1), arg(2))?;
+                let events = self.poll(dialect, memory, arg(0), arg(1), arg(2))?;
                 memory.write(arg(3), &events.to_le_bytes())?;
             }
             SchedYield | ProcExit | ProcRaise => {}
@@ -61,7 +60,7 @@ impl Wasi {
             FdFdstatSetFlags => self.descriptor(arg(0))?.flags = arg(1) as u16,
             FdFilestatGet => {
                 let inode = self.descriptor(arg(0))?.inode;
-                memory.write(arg(1), &self.file_status(inode))?;
+                memory.write(arg(1), &dialect.file_status(self.file_status(inode)))?;
             }
             FdPrestatGet | FdPrestatDirName => {
                 let name = self.descriptor(arg(0))?.preopened_as.ok_or(Errno::BadDescriptor)?;
@@ -93,7 +92,7 @@ impl Wasi {
             }
             PathFilestatGet => {
                 let inode = self.place(memory, arg(0), &wide[2..])?.existing()?;
-                memory.write(arg(4), &self.file_status(inode))?;
+                memory.write(arg(4), &dialect.file_status(self.file_status(inode)))?;
             }
             PathFilestatSetTimes => drop(self.place(memory, arg(0), &wide[2..])?.existing()?),
             PathCreateDirectory | PathRemoveDirectory | PathUnlinkFile => {
@@ -125,6 +124,13 @@ impl Wasi {
         Ok(())
     }
 
+    /// In nanoseconds. Time passes only when it is read, or waited for.
+    pub fn read_clock(&mut self, clock: u32) -> u64 {
+        self.is_changed = true;
+        self.elapsed_nanos = self.elapsed_nanos.saturating_add(NANOS_PER_READING);
+        origin_of(clock).saturating_add(self.elapsed_nanos)
+    }
+
     fn tree_mut(&mut self) -> &mut Tree {
         Arc::make_mut(&mut self.tree)
     }
@@ -138,7 +144,7 @@ impl Wasi {
         self.tree.find(directory, memory.read(path[0] as u32, path[1] as usize)?)
     }
 
-    fn open(&mut self, place: Place<'_>, how: u64, rights: u64, flags: u16) -> Result<u32> {
+    pub(super) fn open(&mut self, place: Place<'_>, how: u64, rights: u64, flags: u16) -> Result<u32> {
         let has = |flag: u64| how & flag != 0;
         let inode = match place.inode {
             Some(_) if has(abi::OPEN_CREATE) && has(abi::OPEN_EXCLUSIVE) => return Err(Errno::Exists),
@@ -162,12 +168,19 @@ impl Wasi {
     }
 
     /// Files are always ready. If only clocks are waited for, time jumps to the first of them.
-    fn poll(&mut self, memory: &mut GuestMemory<'_>, subscriptions: u32, events: u32, count: u32) -> Result<u32> {
+    fn poll(
+        &mut self,
+        dialect: Dialect,
+        memory: &mut GuestMemory<'_>,
+        subscriptions: u32,
+        events: u32,
+        count: u32,
+    ) -> Result<u32> {
         const IS_ABSOLUTE: u64 = 1;
         let mut waits = Vec::new();
-        for subscription in memory.read(subscriptions, count as usize * 48)?.as_chunks::<48>().0 {
-            let [user_data, kind, id, timeout, _, flags] =
-                std::array::from_fn(|word| u64::from_le_bytes(subscription.as_chunks().0[word]));
+        let size = dialect.subscription_bytes();
+        for subscription in memory.read(subscriptions, count as usize * size)?.chunks(size) {
+            let [user_data, kind, id, timeout, _, flags] = dialect.subscription(subscription);
             let (kind, id) = (kind & 0xff, id as u32);
             let (wait, errno) = match kind {
                 0 if flags & IS_ABSOLUTE != 0 => {

@@ -6,6 +6,8 @@
 mod abi;
 mod calls;
 mod descriptors;
+mod dialect;
+mod posix;
 mod tree;
 
 use std::path::Path;
@@ -17,6 +19,8 @@ use crate::files;
 use crate::harness::WasiSetup;
 pub use abi::Function;
 use descriptors::Descriptor;
+pub use dialect::Dialect;
+pub use posix::CURRENT_DIRECTORY;
 use tree::{Node, ROOT, Tree};
 
 /// The module's calendar starts on 1 January 2024.
@@ -59,9 +63,20 @@ impl Output {
     }
 }
 
+fn input_path(setup: &WasiSetup) -> String {
+    format!("/{}", setup.input_name.as_deref().unwrap_or("input").trim_start_matches('/'))
+}
+
+/// The program's name, and then its arguments.
+pub fn arguments(setup: &WasiSetup, module: &Path) -> Vec<String> {
+    let program = module.file_stem().map_or("module".into(), |stem| stem.to_string_lossy().into_owned());
+    let arguments = setup.args.iter().map(|argument| argument.replace("@@", &input_path(setup)));
+    [program].into_iter().chain(arguments).collect()
+}
+
 impl Wasi {
     pub fn new(setup: &WasiSetup, module: &Path) -> Result<Self> {
-        let input_path = format!("/{}", setup.input_name.as_deref().unwrap_or("input").trim_start_matches('/'));
+        let input_path = input_path(setup);
         let names_input = setup.args.iter().any(|argument| argument.contains("@@"));
 
         let mut tree = Tree::new();
@@ -83,10 +98,8 @@ impl Wasi {
             create(name, Node::File { bytes, is_read_only: true })?;
         }
 
-        let program = module.file_stem().map_or("module".into(), |stem| stem.to_string_lossy().into_owned());
-        let arguments = setup.args.iter().map(|argument| argument.replace("@@", &input_path));
         let strings = Strings {
-            arguments: [program].into_iter().chain(arguments).collect(),
+            arguments: arguments(setup, module),
             environment: setup.env.iter().map(|(name, value)| format!("{name}={value}")).collect(),
         };
         // Old C libraries find relative paths only through ".".

@@ -5,6 +5,7 @@ mod bad_input;
 mod comparisons;
 mod edges;
 mod generated;
+mod imports;
 mod outcomes;
 mod plain_engines;
 mod reset;

@@ -2,6 +2,7 @@
 
 mod instances;
 mod libraries;
+mod published;
 mod race;
 mod reports;
 mod server;
@@ -34,6 +35,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "sanitizer", about: "An input under the sanitizer, against without", run: reports::sanitizer },
     Benchmark { name: "goals", about: "The searches of examples/goals", run: reports::goals },
     Benchmark { name: "reports", about: "triage and cov", run: reports::reports },
+    Benchmark { name: "published", about: "start and reset on the published modules", run: published::start_and_reset },
 ];
 
 pub struct Settings {

@@ -22,16 +22,17 @@ pub fn get() -> Result<()> {
         let [name, registry, package, file, sha256] = line.split('\t').collect::<Vec<_>>()[..] else {
             bail!("xtask/modules.tsv needs five fields in: {line}");
         };
-        let path = paths::modules().join(format!("{name}.wasm"));
+        let name = if name.ends_with(".js") { name.to_owned() } else { format!("{name}.wasm") };
+        let path = paths::modules().join(&name);
         if check_sha256(shell, &path, sha256).is_ok() {
             return Ok(());
         }
-        eprintln!("Getting {name}.wasm from {package}");
+        eprintln!("Getting {name} from {package}");
         let scratch = Scratch::default();
         let _inside = shell.push_dir(&scratch);
-        let module =
-            download(shell, registry, package, file).with_context(|| format!("cannot get {file} from {package}"))?;
-        let draft = scratch.write(&format!("{name}.wasm"), module);
+        let module = download(shell, registry, package, file, &name)
+            .with_context(|| format!("cannot get {file} from {package}"))?;
+        let draft = scratch.write(&name, module);
         check_sha256(shell, &draft, sha256)?;
         fs::copy(draft, path)?;
         Ok(())
@@ -39,7 +40,7 @@ pub fn get() -> Result<()> {
 }
 
 /// Works in the shell's folder, which is empty.
-fn download(shell: &Shell, registry: &str, package: &str, file: &str) -> Result<Vec<u8>> {
+fn download(shell: &Shell, registry: &str, package: &str, file: &str, name: &str) -> Result<Vec<u8>> {
     let archive = || shell.read_dir(".")?.pop().context("nothing was downloaded");
     match registry {
         "npm" => {
@@ -55,7 +56,7 @@ fn download(shell: &Shell, registry: &str, package: &str, file: &str) -> Result<
         }
         _ => bail!("unknown registry {registry}"),
     }
-    if file.ends_with(".wasm") {
+    if file.ends_with(".wasm") || name.ends_with(".js") {
         return Ok(shell.read_binary_file(file)?);
     }
     let script = shell.read_file(file)?;

@@ -1,0 +1,2 @@
+import { pear } from "./fruit.js";
+export function price(n) { return `${pear.cost * n} cents`; }
