@@ -109,7 +109,7 @@ impl Session {
     }
 
     /// Throws the coverage away, and says whether a byte of its map would have passed its ceiling.
-    pub fn passes(&mut self, ceilings: &[u32]) -> bool {
+    pub fn passes(&mut self, ceilings: &[u8]) -> bool {
         let (counters, layout) = self.guest.host().scratch.counters();
         coverage::clear_and_compare(counters, &layout.edges, ceilings)
             || self.interpreter.feedback.iter().chain([&RAN_BYTE]).any(|&byte| ceilings[byte] == 0)

@@ -2,6 +2,7 @@
 
 mod fuzz;
 mod libafl;
+mod screening;
 mod server;
 mod tools;
 

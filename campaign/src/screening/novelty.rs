@@ -24,21 +24,21 @@ pub fn take_hits(map: &mut [u8]) -> Hits {
 }
 
 /// The highest count in AFL++'s bucket for `count`.
-pub fn top_of_bucket(count: u8) -> u32 {
+pub fn top_of_bucket(count: u8) -> u8 {
     match count {
-        0..=3 => count.into(),
+        0..=3 => count,
         4..=7 => 7,
         8..=15 => 15,
         16..=31 => 31,
         32..=127 => 127,
-        _ => u32::MAX,
+        _ => u8::MAX,
     }
 }
 
 pub struct Novelty {
     /// For each map byte, the highest count that is not new. A lower bucket is not new either,
     /// which makes the check one comparison; afl-fuzz's own stages find those.
-    pub ceilings: Vec<u32>,
+    pub ceilings: Vec<u8>,
     /// The map bytes hit by crashes, by hangs and by goals.
     endings: HashSet<(&'static str, u32)>,
     crash_sites: HashSet<(CrashKind, u64)>,
@@ -61,7 +61,7 @@ impl Novelty {
 
     /// The hits that pass their ceilings.
     pub fn new_hits(&self, hits: &Hits) -> Hits {
-        hits.iter().copied().filter(|&(byte, count)| u32::from(count) > self.ceilings[byte as usize]).collect()
+        hits.iter().copied().filter(|&(byte, count)| count > self.ceilings[byte as usize]).collect()
     }
 
     /// Takes what [`Novelty::new_hits`] gave, and says what it is worth in new edges.

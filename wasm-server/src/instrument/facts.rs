@@ -5,7 +5,7 @@
 use wasmparser::{FunctionBody, Operator, Result};
 
 /// Searching only the newest facts keeps the pass linear.
-const FACTS_SEARCHED: usize = 24;
+const FACTS_SEARCHED: usize = 64;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Operand {

@@ -35,7 +35,7 @@ pub const MAX_FRAMES: usize = 100_000;
 pub const COMPARISON_SITES: usize = 1 << 16;
 const LOG_BYTES: usize = 4 << 20;
 
-/// Counters are read in groups of this many, the last of which may reach past the last counter.
+/// Counters are read in groups of this many: a cache line.
 pub const COUNTER_GROUP: usize = 16;
 
 #[derive(Clone)]

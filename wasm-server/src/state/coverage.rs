@@ -5,7 +5,7 @@ use std::ops::Range;
 use shim_target::FIRST_FREE_BYTE;
 
 use super::vectors::with_wide_vectors;
-use crate::instrument::layout::{COUNTER_GROUP, Edges};
+use crate::instrument::layout::{COUNTER_GROUP, CoveredFunction, Edges};
 
 /// A crash sets one of these by its kind and site, so that AFL++ tells it from others on the same path.
 const CRASH_BYTES: Range<usize> = FIRST_FREE_BYTE..512;
@@ -16,7 +16,7 @@ const FEEDBACK_STRIDE: usize = 197;
 pub const FIRST_EDGE_BYTE: usize = 1024;
 
 pub fn map_size(edges: &Edges) -> usize {
-    FIRST_EDGE_BYTE + edges.count + COUNTER_GROUP
+    FIRST_EDGE_BYTE + edges.count.next_multiple_of(COUNTER_GROUP)
 }
 
 /// How many edges a run's map has hit.
@@ -35,55 +35,77 @@ pub fn feedback_byte(step: usize, level: usize) -> usize {
 
 /// Moves the counters into `map`, capped at 255.
 pub fn publish(counters: &mut [u32], edges: &Edges, map: &mut [u8]) {
-    let map = &mut map[FIRST_EDGE_BYTE..];
+    let (map, _) = map[FIRST_EDGE_BYTE..].as_chunks_mut::<COUNTER_GROUP>();
     with_wide_vectors(
         #[inline(always)]
         || {
-            // Groups overlap at the ends of functions, hence the `|=`.
-            drain(counters, edges, |first, counts| {
-                let bytes = &mut map[first..][..COUNTER_GROUP];
-                (0..COUNTER_GROUP).for_each(|lane| bytes[lane] |= counts[lane].min(255) as u8);
-            });
+            drain(
+                counters,
+                edges,
+                #[inline(always)]
+                |group, counts| {
+                    let mut bytes = map[group];
+                    for lane in 0..COUNTER_GROUP {
+                        bytes[lane] |= counts[lane].min(255) as u8;
+                    }
+                    map[group] = bytes;
+                },
+            );
         },
     );
 }
 
 /// Clears the counters, and says whether any had passed the ceiling for its byte of the map.
-pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, ceilings: &[u32]) -> bool {
-    let ceilings = &ceilings[FIRST_EDGE_BYTE..];
+pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, ceilings: &[u8]) -> bool {
+    let (ceilings, _) = ceilings[FIRST_EDGE_BYTE..].as_chunks::<COUNTER_GROUP>();
     with_wide_vectors(
         #[inline(always)]
         || {
             let mut excess = [0; COUNTER_GROUP];
-            drain(counters, edges, |first, counts| {
-                let ceilings = &ceilings[first..][..COUNTER_GROUP];
-                (0..COUNTER_GROUP).for_each(|lane| excess[lane] |= counts[lane].saturating_sub(ceilings[lane]));
-            });
+            drain(
+                counters,
+                edges,
+                #[inline(always)]
+                |group, counts| {
+                    let ceilings = ceilings[group];
+                    for lane in 0..COUNTER_GROUP {
+                        excess[lane] |= (counts[lane].min(255) as u8).saturating_sub(ceilings[lane]);
+                    }
+                },
+            );
             excess != [0; COUNTER_GROUP]
         },
     )
 }
 
-/// Takes the counters of the functions that were entered, a group at a time. Looking at each group
-/// first would cost more in mispredicted branches than it saves.
+/// Takes the groups of counters of the functions that were entered. A group that two functions
+/// share comes again as zeros. Skipping empty groups would cost more in mispredicted branches
+/// than it saves.
 #[inline(always)]
 fn drain(counters: &mut [u32], edges: &Edges, mut take: impl FnMut(usize, [u32; COUNTER_GROUP])) {
-    let mut take_group = |first: usize| {
-        let group: &mut [u32; COUNTER_GROUP] = counters[first..].first_chunk_mut().expect("the counters are padded");
-        let counts = std::mem::take(group).map(u32::from_le);
-        take(first, counts);
-        counts
-    };
-    for (functions, first) in edges.functions.chunks(COUNTER_GROUP).zip((0..).step_by(COUNTER_GROUP)) {
-        let entries = take_group(first);
-        let mut entered = (0..COUNTER_GROUP).fold(0u32, |bits, lane| bits | u32::from(entries[lane] != 0) << lane);
-        while let Some(function) = functions.get(entered.trailing_zeros() as usize) {
+    let (groups, _) = counters.as_chunks_mut::<COUNTER_GROUP>();
+    // The last group of entries goes on with branches, and must be read for its entries first.
+    for (group, functions) in edges.functions.chunks(COUNTER_GROUP).enumerate().rev() {
+        let entries = take_group(&mut groups[group]);
+        take(group, entries);
+        let mut entered = 0u32;
+        for (lane, count) in entries.into_iter().enumerate() {
+            entered |= u32::from(count != 0) << lane;
+        }
+        while let Some(CoveredFunction { branches, .. }) = functions.get(entered.trailing_zeros() as usize) {
             entered &= entered - 1;
-            let mut first = function.branches.start;
-            while first < function.branches.end {
-                take_group(first);
-                first += COUNTER_GROUP;
+            for group in branches.start / COUNTER_GROUP..branches.end.div_ceil(COUNTER_GROUP) {
+                take(group, take_group(&mut groups[group]));
             }
         }
     }
+}
+
+#[inline(always)]
+fn take_group(group: &mut [u32; COUNTER_GROUP]) -> [u32; COUNTER_GROUP] {
+    let mut counts = std::mem::replace(group, [0; COUNTER_GROUP]);
+    for count in &mut counts {
+        *count = u32::from_le(*count);
+    }
+    counts
 }

@@ -1,6 +1,6 @@
 //! The C libraries that the benchmarks fuzz. Each has `bench/harnesses/NAME.c` and `bench/seeds/NAME/`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -66,6 +66,67 @@ pub const LIBRARIES: &[Library] = &[
     },
 ];
 
+/// Left out of all tuning, to show how far the results carry.
+pub const LARGER_LIBRARIES: &[Library] = &[
+    Library {
+        name: "pcre2",
+        package: Crate {
+            name: "pcre2-sys",
+            version: "0.2.10",
+            sha256: "18b9073c1a2549bd409bf4a32c94d903bb1a09bf845bc306ae148897fa0760a4",
+        },
+        folder: "upstream/include",
+        sources: &[
+            "../src/pcre2_auto_possess.c",
+            "../src/pcre2_chartables.c",
+            "../src/pcre2_chkdint.c",
+            "../src/pcre2_compile.c",
+            "../src/pcre2_compile_class.c",
+            "../src/pcre2_context.c",
+            "../src/pcre2_extuni.c",
+            "../src/pcre2_find_bracket.c",
+            "../src/pcre2_match.c",
+            "../src/pcre2_match_data.c",
+            "../src/pcre2_newline.c",
+            "../src/pcre2_ord2utf.c",
+            "../src/pcre2_script_run.c",
+            "../src/pcre2_string_utils.c",
+            "../src/pcre2_study.c",
+            "../src/pcre2_tables.c",
+            "../src/pcre2_ucd.c",
+            "../src/pcre2_valid_utf.c",
+            "../src/pcre2_xclass.c",
+        ],
+        flags: &[
+            "-DHAVE_CONFIG_H",
+            "-DHAVE_MEMMOVE",
+            "-DPCRE2_CODE_UNIT_WIDTH=8",
+            "-DPCRE2_STATIC",
+            "-DSUPPORT_UNICODE",
+        ],
+    },
+    Library {
+        name: "sqlite",
+        package: Crate {
+            name: "libsqlite3-sys",
+            version: "0.41.0",
+            sha256: "7afda52a0fe64b054cb7027592478e1121f85e3a81cb767e9920eeb4578572aa",
+        },
+        folder: "sqlite3",
+        sources: &["sqlite3.c"],
+        flags: &[
+            "-DSQLITE_OS_OTHER=1",
+            "-DSQLITE_THREADSAFE=0",
+            "-DSQLITE_TEMP_STORE=3",
+            "-DSQLITE_OMIT_LOAD_EXTENSION",
+            "-DSQLITE_OMIT_LOCALTIME",
+            "-DSQLITE_OMIT_WAL",
+            "-DSQLITE_MAX_LENGTH=100000",
+            "-DSQLITE_MAX_EXPR_DEPTH=30",
+        ],
+    },
+];
+
 impl Library {
     pub fn seeds(&self) -> Vec<PathBuf> {
         files_in(repository("bench/seeds").join(self.name))
@@ -78,21 +139,37 @@ impl Library {
 
     /// A program with AFL++'s own instrumentation, in persistent mode with shared-memory input.
     pub fn build_native(&self, shell: &Shell) -> Result<PathBuf> {
-        let mut compiler = command(Afl::Debian.path("afl-clang-fast"));
-        compiler.arg("-O2").arg(repository("bench/persistent_main.c"));
-        self.build(shell, compiler, "native")
+        self.build(shell, native_compiler(), "native")
+    }
+
+    /// The twin of [`Library::build_native`] for afl-fuzz's `-c`.
+    pub fn build_cmplog(&self, shell: &Shell) -> Result<PathBuf> {
+        let mut compiler = native_compiler();
+        compiler.env("AFL_LLVM_CMPLOG", "1");
+        self.build(shell, compiler, "cmplog")
     }
 
     fn build(&self, shell: &Shell, mut compiler: Command, extension: &str) -> Result<PathBuf> {
         let folder = self.package.unpack(shell)?.join(self.folder);
         let output = shell.create_dir("target/bench")?.join(self.name).with_extension(extension);
+        let harness = repository(&format!("bench/harnesses/{}.c", self.name));
+        let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+        if changed(&output) > changed(&harness).max(changed(&repository("xtask/src/bench/libraries.rs"))) {
+            return Ok(output);
+        }
         compiler
             .args(self.flags)
             .arg("-I")
             .arg(&folder)
-            .arg(repository(&format!("bench/harnesses/{}.c", self.name)))
+            .arg(harness)
             .args(self.sources.iter().map(|source| folder.join(source)));
         succeed(compiler.arg("-o").arg(&output));
         Ok(output)
     }
+}
+
+fn native_compiler() -> Command {
+    let mut compiler = command(Afl::Debian.path("afl-clang-fast"));
+    compiler.arg("-O2").arg(repository("bench/persistent_main.c"));
+    compiler
 }

@@ -1,7 +1,10 @@
 //! The benchmarks. Each prints Markdown tables, as docs/performance.md shows them.
 
 mod instances;
+mod interfaces;
 mod libraries;
+mod peers;
+mod plot;
 mod published;
 mod race;
 mod reports;
@@ -26,6 +29,8 @@ const BENCHMARKS: &[Benchmark] = &[
         about: "C libraries as WebAssembly, against the same source built with afl-clang-fast",
         run: race::against_native,
     },
+    Benchmark { name: "peers", about: "afl-shim fuzz, against native AFL++ and wasmfuzz", run: peers::race },
+    Benchmark { name: "interfaces", about: "each command, on small and large cases", run: interfaces::time_all },
     Benchmark { name: "instances", about: "two instances on two cores, against one", run: instances::two_against_one },
     Benchmark {
         name: "server",
@@ -43,6 +48,8 @@ pub struct Settings {
     pub seconds: u64,
     /// How many runs a median is taken of.
     pub runs: u64,
+    /// How many runs of `peers` go on at once, each on its own core.
+    pub cores: usize,
     /// The subjects to run, or none for all.
     only: Vec<String>,
 }
@@ -54,7 +61,7 @@ impl Settings {
 }
 
 pub fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
-    let mut settings = Settings { seconds: 10, runs: 3, only: Vec::new() };
+    let mut settings = Settings { seconds: 10, runs: 3, cores: 1, only: Vec::new() };
     let mut chosen = Vec::new();
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
@@ -62,6 +69,7 @@ pub fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
         match argument.as_str() {
             "--seconds" => settings.seconds = positive(value()?)?,
             "--runs" => settings.runs = positive(value()?)?,
+            "--cores" => settings.cores = positive(value()?)? as usize,
             "--only" => settings.only.push(value()?.clone()),
             "--help" | "-h" => {
                 println!("{}", usage());
@@ -88,7 +96,8 @@ fn positive(text: &str) -> Result<u64> {
 }
 
 fn usage() -> String {
-    let mut text = "Usage: cargo xtask bench [NAME...] [--seconds 10] [--runs 3] [--only SUBJECT]...\n".to_owned();
+    let mut text =
+        "Usage: cargo xtask bench [NAME...] [--seconds 10] [--runs 3] [--cores 1] [--only SUBJECT]...\n".to_owned();
     for benchmark in BENCHMARKS {
         text += &format!("\n  {:10} {}", benchmark.name, benchmark.about);
     }
@@ -97,7 +106,7 @@ fn usage() -> String {
 
 /// Builds the binaries as they ship, and gives their folder.
 pub fn build_binaries(shell: &Shell) -> Result<PathBuf> {
-    cargo(shell).args(["build", "--release", "--workspace", "--bins", "--locked"]).run()?;
+    cargo(shell).args(["build", "--release", "--workspace", "--bins", "--examples", "--locked"]).run()?;
     let target = shell.var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
     Ok(shell.current_dir().join(target).join("release"))
 }

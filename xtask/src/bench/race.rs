@@ -11,7 +11,7 @@ use super::libraries::{LIBRARIES, Library};
 use super::{Settings, build_binaries, median, print_table};
 use crate::tools::{self, apt};
 
-const MAX_INPUT_BYTES: &str = "4096";
+pub const MAX_INPUT_BYTES: &str = "4096";
 
 /// One row of the table.
 pub struct Contender {

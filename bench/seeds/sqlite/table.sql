@@ -1,0 +1,1 @@
+CREATE TABLE t(a, b); INSERT INTO t VALUES (1, 'x'); SELECT a FROM t WHERE b = 'x';
