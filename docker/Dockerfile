@@ -10,9 +10,9 @@ COPY . .
 RUN --mount=type=cache,id=afl-shim-registry,target=/usr/local/cargo/registry \
     --mount=type=cache,id=afl-shim-target,target=/src/target \
     touch ./*/src/*.rs \
-    && cargo build --release --locked --bin afl-shim \
+    && cargo build --release --locked --bin afl-shim --bin wasm-server \
     && afl=$(cargo xtask afl) \
-    && install -D --strip -t /programs target/release/afl-shim \
+    && install -D --strip -t /programs target/release/afl-shim target/release/wasm-server \
         "$afl/afl-fuzz" "$afl/afl-showmap" "$afl/afl-tmin" "$afl/afl-analyze"
 
 FROM ${RUNTIME_IMAGE}

@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 
 use crate::bench::build_binaries;
 
-const PROGRAMS: &[&str] = &["afl-shim"];
+const PROGRAMS: &[&str] = &["afl-shim", "wasm-server"];
 
 const FROM_CHECKOUT: &[&str] =
     &["CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT", "README.md", "docs", "env.example", "examples"];

@@ -90,7 +90,7 @@ fn a_find_crosses_between_two_containers_which_sigterm_ends_cleanly() {
     let secondary = ["MASTER_AFL_NODE=False", "WAFL_INSTANCE_ID=two", "AFL_NO_AUTODICT=1"];
     let jobs = [
         containers[0].run(&host, &main, "magic.wat check 1"),
-        containers[1].run(&host, &secondary, "magic.wat check 1 --no-cmplog"),
+        containers[1].run(&host, &secondary, "magic.wat check 1 --no-cmplog --no-screening"),
     ];
     let fuzzers = ["out/one", "out/two"].map(|name| host.waits_for_fuzzer(name, None));
     assert!(host.join("out/one/is_main_node").exists());

@@ -86,7 +86,7 @@ fn a_find_crosses_to_the_other_instance_within_three_minutes() {
         let user = User::with(afl);
         // Only the main has the comparison feedback that this takes.
         user.write("magic.wat", MAGIC.replace("unreachable", "nop"));
-        let job = user.starts("env AFL_NO_AUTODICT=1 afl-shim fuzz magic.wat check -j 2");
+        let job = user.starts("env AFL_NO_AUTODICT=1 afl-shim fuzz magic.wat check -j 2 --no-screening");
         wait_until("the secondary has the main's find", || {
             !user.contents("out/secondary1/queue/*sync:default*").is_empty()
         });
