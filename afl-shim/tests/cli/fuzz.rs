@@ -23,7 +23,8 @@ fn a_crash_is_found_and_the_summary_replays_it() {
         assert!(status["execs"].as_u64() >= Some(2000), "{status}");
         assert!(status["edges"].as_u64() > Some(1), "{status}");
         assert!(status["crashes"].as_u64() >= Some(1), "{status}");
-        assert_eq!([&status["hangs"], &status["screened"]], [0, 0]);
+        assert!(status["screened"].as_u64() > Some(0), "{status}");
+        assert_eq!(status["hangs"], 0);
         assert_eq!(status["stability"], 100.0);
     }
 }
@@ -49,7 +50,7 @@ fn a_hang_on_the_path_of_a_slow_input_is_not_lost() {
     let module = modules::gate(count_down).replace("(result i32)", "(result i32) (local $n i64)");
     let user = User::new();
     user.write("gate.wat", module);
-    let fuzz = "afl-shim fuzz gate.wat check 1 --no-cmplog --until-finding -- -s 1 -t 10 -E 3000";
+    let fuzz = "afl-shim fuzz gate.wat check 1 --no-cmplog --no-screening --until-finding -- -s 1 -t 10 -E 3000";
     user.types(fuzz).exits(1).shows("arguments: -1");
 }
 
@@ -58,7 +59,7 @@ fn comparison_feedback_is_on_unless_turned_off() {
     for afl in Afl::BOTH {
         let user = User::with(afl);
         user.write("magic.wat", MAGIC);
-        let fuzz = "AFL_NO_AUTODICT=1 afl-shim fuzz magic.wat check";
+        let fuzz = "AFL_NO_AUTODICT=1 afl-shim fuzz magic.wat check --no-screening";
         user.types(&format!("{fuzz} --no-cmplog -- -s 1 -E 5000")).exits(0);
         let screen = user.types(&format!("{fuzz} -o with -- -s 1 -E 5000"));
         screen.exits(1).shows("arguments: 1994462271264369438");
@@ -69,7 +70,7 @@ fn comparison_feedback_is_on_unless_turned_off() {
 fn a_seed_that_crashes_is_a_finding_and_fuzzing_still_starts() {
     let user = User::new();
     user.write("magic.wat", MAGIC);
-    let fuzz = "afl-shim fuzz magic.wat check 0x1badc0de5ca1ab1e --no-cmplog -- -s 1 -E 100";
+    let fuzz = "afl-shim fuzz magic.wat check 0x1badc0de5ca1ab1e --no-cmplog --no-screening -- -s 1 -E 100";
     let screen = user.types(fuzz).exits(1).shows("1 seed crashed or hung");
     user.types(screen.replays()[0]).exits(1);
     assert!(user.status("out")["execs"].as_u64() >= Some(100));

@@ -18,12 +18,12 @@ pub const ECHO: &str = r#"(module
   (func (export "echo") (param i32 i64 f32 f64) (result i32 i64 f32 f64)
     local.get 0 local.get 1 local.get 2 local.get 3))"#;
 
-/// `parse(pointer, length)` returns 1 for input that starts with `OK`, and `ignore` reads nothing.
+/// `parse(pointer, length)` returns 1 for input that starts with `O`, and `ignore` reads nothing.
 pub const PARSER: &str = r#"(module
   (memory (export "memory") 20)
   (func (export "malloc") (param i32) (result i32) i32.const 1024)
   (func (export "parse") (param $at i32) (param i32) (result i32)
-    (if (result i32) (i32.eq (i32.load16_u (local.get $at)) (i32.const 0x4b4f))
+    (if (result i32) (i32.eq (i32.load8_u (local.get $at)) (i32.const 0x4f))
       (then i32.const 1) (else i32.const 0)))
   (func (export "ignore") (param i32 i32)))"#;
 

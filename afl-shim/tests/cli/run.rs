@@ -32,7 +32,7 @@ fn each_input_gets_a_line_and_a_finding_sets_the_status() {
     };
     let expected = json!({
         "input": "crashes/a", "outcome": "ok", "kind": null, "message": null,
-        "results": ["8"], "edges": ok["edges"], "stack": [], "stubs": [],
+        "results": ["8"], "edges": ok["edges"], "stack": [], "stubs": [], "related": [],
     });
     assert_eq!(*ok, expected);
     assert!(ok["edges"].as_u64() > Some(0));
