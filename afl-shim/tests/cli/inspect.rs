@@ -130,6 +130,13 @@ fn a_trace_shows_steps_imports_and_output() {
 }
 
 #[test]
+fn a_space_that_is_none_is_named() {
+    let user = User::new();
+    user.write("m.toml", "module =\u{a0}'m.wasm'");
+    user.types("afl-shim inspect m.toml").refuses(&["m.toml:1:9", "U+00A0"]);
+}
+
+#[test]
 fn a_command_is_not_started_twice() {
     let usvg = repository("examples/usvg.toml");
     let line = format!("afl-shim run '{}' --engine wasmi --repeat 2 --no-reset", usvg.display());

@@ -114,7 +114,9 @@ impl Build {
         let (binary, instrumented) = instrument(&module, plan)?;
         let provider = provider::provider_for(&module, &bindings)?;
         let compiled = match instrumented.plan.engine {
-            Engine::Wasmtime => Compiled::Wasmtime(wasmtime::Compiled::new(&binary, &provider, &instrumented.plan)?),
+            Engine::Wasmtime => {
+                Compiled::Wasmtime(wasmtime::Compiled::new(&binary, &provider, &instrumented.plan, bindings.invokes())?)
+            }
             Engine::Wasmi => Compiled::Wasmi(wasmi::Compiled::new(&binary, &provider)?),
         };
         Ok(Arc::new(Self { module, bindings, instrumented, compiled }))

@@ -1,5 +1,6 @@
 //! The compiling engine.
 
+use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -21,6 +22,8 @@ use crate::state::Scratch;
 
 /// Four times Node's, since instrumented frames are larger than the original ones.
 const STACK_BYTES: usize = 4 << 20;
+/// For a module whose imports call it back: our frames between two of its own are eight times Node's.
+const NESTING_STACK_BYTES: usize = 32 << 20;
 
 pub struct Compiled {
     module: Module,
@@ -34,7 +37,11 @@ struct State {
     exports: Vec<Export>,
     memories: Vec<(Memory, Arc<Mapping>)>,
     table: Option<Table>,
+    /// What was found in the table's slots, if nothing writes to it. Looking is slow, and `invoke` does it often.
+    slots: HashMap<u32, InSlot>,
 }
+
+type InSlot = (Func, Arc<FuncType>);
 
 enum Export {
     Function(Func, FuncType),
@@ -54,15 +61,16 @@ impl std::fmt::Display for Unwind {
 impl std::error::Error for Unwind {}
 
 impl Compiled {
-    pub fn new(binary: &[u8], provider: &[u8], plan: &Plan) -> Result<Self> {
+    pub fn new(binary: &[u8], provider: &[u8], plan: &Plan, nests: bool) -> Result<Self> {
+        let stack_bytes = if nests { NESTING_STACK_BYTES } else { STACK_BYTES };
         let mappings = Arc::new(Mappings::default());
         let mut config = Config::new();
         config
             .with_host_memory(mappings.clone())
             .memory_init_cow(false)
             .memory_may_move(false)
-            .max_wasm_stack(STACK_BYTES)
-            .async_stack_size(2 * STACK_BYTES)
+            .max_wasm_stack(stack_bytes)
+            .async_stack_size(2 * stack_bytes)
             .wasm_exceptions(true)
             .wasm_wide_arithmetic(true)
             .wasm_backtrace_max_frames(NonZeroUsize::new(FRAMES_KEPT + 1))
@@ -89,7 +97,8 @@ impl Compiled {
         let build = host.build.clone();
         let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS);
         let limits = super::untouched::cap_memory(limits, &build.instrumented).build();
-        let state = State { host, limits, exports: Vec::new(), memories: Vec::new(), table: None };
+        let state =
+            State { host, limits, exports: Vec::new(), memories: Vec::new(), table: None, slots: HashMap::new() };
         let mut store = Store::new(self.module.engine(), state);
         store.limiter(|state| &mut state.limits);
         store.epoch_deadline_callback(|store| Ok(super::untouched::on_tick(&store.data().host)));
@@ -208,7 +217,10 @@ impl Access for Caller<'_, State> {
 struct Handle<C>(C);
 
 impl<C: Access> Handle<C> {
-    fn slot(&mut self, slot: u32) -> Result<(Func, FuncType), Trap> {
+    fn slot(&mut self, slot: u32) -> Result<InSlot, Trap> {
+        if let Some(known) = self.0.state().slots.get(&slot) {
+            return Ok(known.clone());
+        }
         let table = self.0.state().table.ok_or(Trap::TableOutOfBounds)?;
         let element = table.get(&mut self.0, slot.into()).ok_or(Trap::TableOutOfBounds)?;
         let function = *element.as_func().flatten().ok_or(Trap::NullFunction)?;
@@ -221,7 +233,12 @@ impl<C: Access> Handle<C> {
             wasmtime::ValType::Ref(_) => ValType::EXTERNREF,
         };
         let ty = function.ty(&self.0);
-        Ok((function, FuncType::new(ty.params().map(convert), ty.results().map(convert))))
+        let found = (function, Arc::new(FuncType::new(ty.params().map(convert), ty.results().map(convert))));
+        let state = self.0.state();
+        if !state.host.build.module.written_tables.contains(&0) {
+            state.slots.insert(slot, found.clone());
+        }
+        Ok(found)
     }
 
     #[cold]
@@ -288,13 +305,9 @@ impl<C: Access> Guest for Handle<C> {
             Callee::Slot(slot) => Some(self.slot(slot).map_err(Cause::Trap)?),
             Callee::Export(_) => None,
         };
-        fn resolve<'a>(
-            state: &'a State,
-            callee: Callee,
-            in_slot: &'a Option<(Func, FuncType)>,
-        ) -> (Func, &'a FuncType) {
+        fn resolve<'a>(state: &'a State, callee: Callee, in_slot: &'a Option<InSlot>) -> (Func, &'a FuncType) {
             match (callee, in_slot) {
-                (_, Some((function, signature))) => (*function, signature),
+                (_, Some((function, signature))) => (*function, &**signature),
                 (Callee::Export(id), _) if let Export::Function(function, signature) = &state.exports[id] => {
                     (*function, signature)
                 }
@@ -321,7 +334,7 @@ impl<C: Access> Guest for Handle<C> {
     }
 
     fn slot_signature(&mut self, slot: u32) -> Option<FuncType> {
-        self.slot(slot).ok().map(|(_, signature)| signature)
+        self.slot(slot).ok().map(|(_, signature)| FuncType::clone(&signature))
     }
 
     fn global(&mut self, export: ExportId) -> u64 {

@@ -190,5 +190,10 @@ fn explain_toml(path: &Path, text: &str, error: &toml::de::Error) -> anyhow::Err
         let unknown = names.next().unwrap_or_default();
         message = format!("there is no key `{unknown}` here: {}", suggest(unknown, names));
     }
+    // Word processors and web pages put these in, and they are hard to see.
+    let is_lookalike = |c: &char| !c.is_ascii() && c.is_whitespace() || "‘’“”".contains(*c);
+    if let Some(found) = text.lines().nth(line).and_then(|line| line.chars().find(is_lookalike)) {
+        message += &format!("; this line has U+{:04X}, which only looks like a space or a quote", u32::from(found));
+    }
     anyhow!("{}:{}:{}: {message}", path.display(), line + 1, column + 1)
 }

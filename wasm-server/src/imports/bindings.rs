@@ -104,6 +104,10 @@ impl Bindings {
         })
     }
 
+    pub fn invokes(&self) -> bool {
+        self.functions.iter().any(|binding| binding.role == Some(Role::Invoke))
+    }
+
     pub fn global_value(&self, import: &Import) -> i64 {
         match self.chosen.get(&import.key()) {
             Some(&Role::Number(value)) => value,

@@ -112,7 +112,11 @@ impl Site {
             checks_threw: set_threw.is_some_and(|(_, flag)| reads_flag(after, flag)),
             follows_set_threw: set_threw.is_some_and(|(function, flag)| match before {
                 [.., Call { function_index }] => *function_index == function,
-                [.., I32Store { .. }, End] => (0..before.len()).any(|at| loads(&before[at..], flag)),
+                // Inlined into `longjmp`, it is how that starts.
+                [.., I32Store { .. }, End] => {
+                    let start = super::runtime::opening(module, caller, 3);
+                    (0..start.len()).any(|at| loads(&start[at..], flag))
+                }
                 _ => false,
             }),
             checks_errno: after.first().is_some_and(|next| checks_errno(module, next))

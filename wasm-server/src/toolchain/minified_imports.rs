@@ -82,12 +82,12 @@ impl Inference<'_> {
             "iii:" if never_returns && most(sites, |site| site.constants.len() >= 2) => "__cxa_throw",
             ":" if any(&|site| site.follows_set_threw) => "_emscripten_throw_longjmp",
             ":F" => "emscripten_date_now",
+            "i:i" if any(&|site| self.closes_stream(site, import)) => "fd_close",
             "iiii:i" if any(&|site| site.opens_file && site.checks_errno) => "__syscall_openat",
             _ if shape.ends_with(":i") && any(&|site| site.checks_errno) => "__syscall",
             "iiii:i" if in_stdio("iii:i", &[FILE_DESCRIPTOR, FILE_WRITE_BASE]) => "fd_write",
             "iiii:i" if in_stdio("iii:i", &[FILE_DESCRIPTOR, FILE_BUFFER_SIZE]) => "fd_read",
             "iiiii:i" | "iIii:i" if in_stdio("iIi:I", &[]) => "fd_seek",
-            "i:i" if in_stdio("i:i", &[FILE_DESCRIPTOR]) && self.calls_only(sites, import) => "fd_close",
             _ if shape.ends_with(":i") && most(sites, |site| self.calls.callers[&site.caller].wraps_system_call) => {
                 "__syscall"
             }
@@ -96,11 +96,12 @@ impl Inference<'_> {
         })
     }
 
-    fn calls_only(&self, sites: &[Site], import: u32) -> bool {
-        sites
-            .iter()
-            .map(|site| &self.calls.callers[&site.caller])
-            .all(|it| it.imports == [import] && it.fields.len() <= 1)
+    /// `__stdio_close` does nothing but pass on its stream's descriptor.
+    fn closes_stream(&self, site: &Site, import: u32) -> bool {
+        let caller = &self.calls.callers[&site.caller];
+        shape(self.module.signature(site.caller)) == "i:i"
+            && caller.imports == [import]
+            && caller.fields == [FILE_DESCRIPTOR].into()
     }
 
     /// The first constructor asks for the sizes, and then for the strings.

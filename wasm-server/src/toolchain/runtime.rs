@@ -43,7 +43,7 @@ fn code(module: &Module, function: u32) -> impl Iterator<Item = Operator<'_>> {
     module.body(function).into_iter().flat_map(|body| operators(module, body))
 }
 
-fn opening(module: &Module, function: u32, length: usize) -> Vec<Operator<'_>> {
+pub fn opening(module: &Module, function: u32, length: usize) -> Vec<Operator<'_>> {
     code(module, function).take(length).collect()
 }
 

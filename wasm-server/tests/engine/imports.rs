@@ -45,7 +45,7 @@ fn invoke_joins_and_splits_64_bit_values() {
 fn endless_recursion_through_invoke_exhausts_the_stack() {
     for engine in ENGINES {
         let mut target = start(EMSCRIPTEN, &function("recurse"), engine);
-        for (depth, verdict) in [(-1, "crash/stack-exhausted"), (1000, "ok"), (-1, "crash/stack-exhausted")] {
+        for (depth, verdict) in [(-1, "crash/stack-exhausted"), (9000, "ok"), (-1, "crash/stack-exhausted")] {
             assert_eq!(run(&mut target, words(&[depth])).verdict(), verdict, "{engine}, {depth}");
         }
     }
