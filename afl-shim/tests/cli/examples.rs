@@ -103,10 +103,10 @@ fn a_minute_on_each_finds_only_what_the_other_engine_confirms() {
 fn the_trap_in_an_old_lexer_is_found_and_the_next_version_rejects_it() {
     for afl in Afl::BOTH {
         let user = User::with(afl);
-        with_version(&user, "eslexer", "eslexer-0.3.24");
+        with_version(&user, "eslexer-trap", "eslexer-0.3.24");
         let fuzz = format!("afl-shim fuzz other.toml -i {} --until-finding -- -s 1 -E 50000", seeds("eslexer"));
         user.types(&fuzz).exits(1).shows("out-of-bounds");
-        with_version(&user, "eslexer", "eslexer-0.3.25");
+        with_version(&user, "eslexer-trap", "eslexer-0.3.25");
         let replays = user.types("afl-shim run other.toml -i out/default/crashes --json").json();
         assert!(replays.iter().any(|replay| replay["outcome"] == "rejected"), "{replays:?}");
     }
