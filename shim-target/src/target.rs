@@ -40,12 +40,6 @@ pub trait Target {
     /// Runs one input. `map` holds [`Target::map_size`] zeros on entry, and the coverage on return.
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
 
-    /// As [`Target::prepare`], for a target that only screens. From then on its maps may leave out
-    /// edges that are never the only new ones.
-    fn prepare_screening(&mut self) -> Result<()> {
-        self.prepare()
-    }
-
     /// As [`Target::run`], but where the outcome [is ordinary](Outcome::is_ordinary) and no byte of
     /// the map passes its ceiling, gives `None` and leaves the map empty. That is most runs, and a
     /// target may have a quicker way to know it.

@@ -49,7 +49,6 @@ fn overhead(module: &str, folder: &str) -> Result<()> {
     let corpus = files_in(folder).into_iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
     let mut screened = WasmTarget::open(&Harness::of_module(module), &Options::default())?;
     let mut published = screened.duplicate()?;
-    screened.prepare_screening()?;
     let ceilings = vec![u8::MAX; screened.map_size()];
     let [mut unused_map, mut map] = [(); 2].map(|()| vec![0; ceilings.len()]);
     let mut contenders: [Run<'_>; 3] = [

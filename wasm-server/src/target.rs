@@ -26,10 +26,8 @@ const LARGE_MEMORY_BYTES: u64 = 32 << 20;
 pub struct WasmTarget {
     loaded: Arc<Loaded>,
     clock: Clock,
-    /// Started on demand, one for each kind of build.
-    sessions: [Option<Session>; 3],
-    /// The one for ordinary runs.
-    usual: usize,
+    /// Started on demand. The second is of a build that logs comparisons.
+    sessions: [Option<Session>; 2],
     /// The session that the clock watches, and that ran last.
     current: usize,
 }
@@ -43,12 +41,11 @@ struct Loaded {
     edge_count: usize,
     map_size: usize,
     /// As [`WasmTarget::sessions`].
-    builds: [std::sync::Mutex<Option<Arc<Build>>>; 3],
+    builds: [std::sync::Mutex<Option<Arc<Build>>>; 2],
 }
 
 const PLAIN: usize = 0;
 const COMPARING: usize = 1;
-const SCREENING: usize = 2;
 
 impl WasmTarget {
     /// Quick: nothing is compiled or run until [`Target::prepare`].
@@ -89,7 +86,7 @@ impl WasmTarget {
 
     fn sharing(loaded: Arc<Loaded>) -> Result<Self> {
         let clock = Clock::start(Duration::from_millis(loaded.options.timeout_ms))?;
-        Ok(Self { loaded, clock, sessions: Default::default(), usual: PLAIN, current: PLAIN })
+        Ok(Self { loaded, clock, sessions: Default::default(), current: PLAIN })
     }
 
     /// Another prepared target with a state of its own. They share the compiled code.
@@ -173,12 +170,7 @@ impl Loaded {
             return start(build);
         }
         let start_new = |coarse_marks: bool| {
-            let plan = Plan {
-                comparisons: which == COMPARING,
-                fewer_counters: which == SCREENING,
-                coarse_marks,
-                ..Plan::new(&self.options)
-            };
+            let plan = Plan { comparisons: which == COMPARING, coarse_marks, ..Plan::new(&self.options) };
             start(Build::new(self.module.clone(), self.bindings.clone(), plan)?)
         };
         let starts_large = self.module.memories.iter().any(|memory| memory.initial * PAGE_BYTES > LARGE_MEMORY_BYTES);
@@ -198,7 +190,7 @@ impl Target for WasmTarget {
     }
 
     fn prepare(&mut self) -> Result<()> {
-        with_large_stack(|| self.ready(self.usual))
+        with_large_stack(|| self.ready(PLAIN))
     }
 
     /// The reset, which may take a fresh instance, is not the next input's time.
@@ -207,17 +199,12 @@ impl Target for WasmTarget {
     }
 
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
-        with_large_stack(|| Ok(self.run_in(self.usual, input, map)?.0))
-    }
-
-    fn prepare_screening(&mut self) -> Result<()> {
-        self.usual = SCREENING;
-        self.prepare()
+        with_large_stack(|| Ok(self.run_in(PLAIN, input, map)?.0))
     }
 
     fn run_screened(&mut self, input: &[u8], ceilings: &[u8], map: &mut [u8]) -> Result<Option<Outcome>> {
         with_large_stack(|| {
-            let (outcome, session) = self.feed(self.usual, input)?;
+            let (outcome, session) = self.feed(PLAIN, input)?;
             if !outcome.is_ordinary() {
                 session.publish(&outcome, map);
                 return Ok(Some(outcome));

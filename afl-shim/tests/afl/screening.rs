@@ -23,10 +23,9 @@ fn open(module: impl AsRef<Path>, function: Option<&str>) -> WasmTarget {
 }
 
 /// What is handed over within `mutants`, and how each of those ends.
-fn screen(mut target: WasmTarget, seed: &[u8], mutants: u64) -> Vec<(Vec<u8>, Outcome)> {
+fn screen(target: WasmTarget, seed: &[u8], mutants: u64) -> Vec<(Vec<u8>, Outcome)> {
     wasm_server::with_large_stack(|| {
         let mut judge = target.duplicate().unwrap();
-        target.prepare_screening().unwrap();
         let mut search =
             Search::new(Box::new(target), 1, Limits { longest_input: 64, timeout: Duration::from_millis(100) });
         search.learn(seed).unwrap();

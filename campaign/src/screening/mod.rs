@@ -92,7 +92,7 @@ pub fn serve(mut target: Box<dyn Target>, timeout: Duration) -> Result<()> {
     let (seed, longest_input) = request.split_once(' ').context("the custom mutator is another program's")?;
     let instance = PathBuf::from(env::var_os("__AFL_OUT_DIR").context("only afl-fuzz can start a screener")?);
     target.prepare_comparing()?;
-    target.prepare_screening()?;
+    target.prepare()?;
     let search = Search::new(target, seed.parse()?, Limits { longest_input: longest_input.parse()?, timeout });
     let mut screener = Screener::new(search, &instance)?;
 

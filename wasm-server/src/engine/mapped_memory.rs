@@ -1,17 +1,31 @@
 //! Linear memories for Wasmtime that we map ourselves, so that growth can be undone.
 //!
-//! Each is a reservation that Wasmtime's code relies on instead of bounds checks. Only the first
-//! `size` bytes are accessible, so shrinking one is an `mprotect`.
+//! Compiled code checks no bounds: it relies on all that lies past a memory's size being
+//! inaccessible. Changing that with `mprotect`, there and back, would cost more than most inputs
+//! take to run. So a memory keeps a view of the same pages for each size that it has had, and
+//! changes its size by moving to another view.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use wasmtime::{Config, LinearMemory, MemoryCreator, MemoryType};
 
+/// The most that a memory can grow to.
+const ADDRESS_SPACE: usize = 1 << 32;
+/// Accesses with a larger constant offset are checked in the code.
+const OFFSET_GUARD: usize = 32 << 20;
+/// The start of a memory that its views share. Larger sizes, and those that come after
+/// `MOST_VIEWS` others, use the first view with `mprotect`.
+const SHARED_BYTES: usize = 64 << 20;
+const MOST_VIEWS: usize = 32;
 /// How much of undone growth stays resident, ready for the next input.
-const KEPT_RESIDENT: usize = 64 << 20;
+const KEPT_RESIDENT: usize = SHARED_BYTES;
 
 #[derive(Default)]
 pub struct Mappings {
@@ -19,109 +33,181 @@ pub struct Mappings {
 }
 
 impl Mappings {
+    /// With no reservation Wasmtime lets every growable memory move, and with this guard it still
+    /// leaves out bounds checks. The heap of exceptions stays where it is.
+    pub fn install(config: &mut Config) -> Arc<Self> {
+        let mappings = Arc::new(Self::default());
+        config.with_host_memory(mappings.clone()).memory_init_cow(false);
+        config.memory_may_move(true).memory_reservation(0).memory_guard_size((ADDRESS_SPACE + OFFSET_GUARD) as u64);
+        config
+            .gc_heap_may_move(false)
+            .gc_heap_reservation(ADDRESS_SPACE as u64)
+            .gc_heap_guard_size(OFFSET_GUARD as u64);
+        mappings
+    }
+
+    /// For a memory that has not grown yet.
     pub fn starting_at(&self, base: *mut u8) -> Option<Arc<Mapping>> {
         self.by_address.lock().unwrap_or_else(PoisonError::into_inner).get(&(base as usize))?.upgrade()
     }
 }
 
-// SAFETY: each memory is a fresh zeroed mapping of the reservation and guard that Wasmtime asks
-// for, inaccessible past its size, and it never moves.
+// SAFETY: each memory starts as zeros, and at least `guard` bytes past its size and its reservation
+// are inaccessible. It moves only if it has no reservation and can grow, which Wasmtime expects.
 unsafe impl MemoryCreator for Mappings {
     fn new_memory(
         &self,
         _: MemoryType,
         minimum: usize,
-        _: Option<usize>,
+        maximum: Option<usize>,
         reservation: Option<usize>,
         guard: usize,
     ) -> Result<Box<dyn LinearMemory>, String> {
-        let mapping = Mapping::reserve(reservation.unwrap_or(0).max(minimum), guard)
-            .and_then(|mapping| mapping.grow_to(minimum).map(|()| Arc::new(mapping)))
-            .map_err(|error| {
-                format!("cannot reserve address space for a memory ({error}); is it limited, by `afl-fuzz -m` or `ulimit -v`?")
-            })?;
+        let mapping = Mapping::new(minimum, maximum, reservation.unwrap_or(0), guard).map(Arc::new).map_err(|error| {
+            format!("cannot reserve address space for a memory ({error}); is it limited, by `afl-fuzz -m` or `ulimit -v`?")
+        })?;
         let mut known = self.by_address.lock().unwrap_or_else(PoisonError::into_inner);
         known.retain(|_, mapping| mapping.strong_count() > 0);
-        known.insert(mapping.base, Arc::downgrade(&mapping));
+        known.insert(mapping.base.load(Relaxed), Arc::downgrade(&mapping));
         Ok(Box::new(Memory(mapping)))
     }
 }
 
 pub struct Mapping {
-    base: usize,
-    capacity: usize,
-    guard: usize,
+    /// Of the current view.
+    base: AtomicUsize,
     size: AtomicUsize,
+    reservation: usize,
+    guard: usize,
+    /// `None` for a memory with one view.
+    shared: Option<File>,
+    views: Mutex<Vec<View>>,
 }
 
 impl Mapping {
-    fn reserve(capacity: usize, guard: usize) -> io::Result<Self> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new anonymous mapping at an address of the kernel's choice affects nothing else.
-        let base = unsafe { libc::mmap(std::ptr::null_mut(), capacity + guard, libc::PROT_NONE, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(Self { base: base as usize, capacity, guard, size: AtomicUsize::new(0) })
+    fn new(minimum: usize, maximum: Option<usize>, reservation: usize, guard: usize) -> io::Result<Self> {
+        // Shared pages take memory even when they are only read, as a snapshot reads them all.
+        let wants_views = reservation == 0 && maximum != Some(minimum) && minimum <= SHARED_BYTES / 2;
+        // Without them it is only slower.
+        let shared = wants_views.then(shared_pages).and_then(Result::ok);
+        let largest = maximum.unwrap_or(ADDRESS_SPACE).min(ADDRESS_SPACE).max(reservation);
+        let mut first = View::reserve(largest + guard, shared.as_ref())?;
+        first.resize(minimum, guard)?;
+        Ok(Self {
+            base: first.base.into(),
+            size: minimum.into(),
+            reservation,
+            guard,
+            shared,
+            views: Mutex::new(vec![first]),
+        })
     }
 
-    fn grow_to(&self, size: usize) -> io::Result<()> {
-        if size > self.capacity {
-            return Err(io::ErrorKind::OutOfMemory.into());
-        }
-        self.resize(self.size.load(Relaxed)..size, libc::PROT_READ | libc::PROT_WRITE, size)
+    fn resize(&self, size: usize) -> io::Result<()> {
+        let mut views = self.views.lock().unwrap_or_else(PoisonError::into_inner);
+        let view = match views.iter().position(|view| view.size == size) {
+            Some(known) => known,
+            None => {
+                let shared = self.shared.as_ref().filter(|_| size <= SHARED_BYTES && views.len() < MOST_VIEWS);
+                let new = shared.and_then(|shared| View::reserve(size + self.guard, Some(shared)).ok());
+                let view = if new.is_some() { views.len() } else { 0 };
+                views.extend(new);
+                views[view].resize(size, self.guard)?;
+                view
+            }
+        };
+        self.base.store(views[view].base, Relaxed);
+        self.size.store(size, Relaxed);
+        Ok(())
     }
 
-    /// Afterwards Wasmtime must be made to read the size again.
+    /// Afterwards Wasmtime must be made to read the address and the size again.
     ///
     /// # Safety
-    /// Nothing may refer to the bytes past `size`: the memory's store must be borrowed mutably.
+    /// Nothing may refer to the memory's bytes: its store must be borrowed mutably.
     pub unsafe fn shrink_to(&self, size: usize) -> io::Result<()> {
-        let old_size = self.size.load(Relaxed);
-        if let Some(surplus @ 1..) = old_size.checked_sub(size + KEPT_RESIDENT) {
-            // SAFETY: the range is within the mapping and holds zeros, which is what it will read as.
-            unsafe { libc::madvise((self.base + size + KEPT_RESIDENT) as _, surplus, libc::MADV_DONTNEED) };
+        if let Some(surplus @ 1..) = self.size.load(Relaxed).checked_sub(size + KEPT_RESIDENT) {
+            let start = self.base.load(Relaxed) + size + KEPT_RESIDENT;
+            // SAFETY: the range is within the view and holds zeros, which is what it will read as.
+            unsafe { libc::madvise(start as _, surplus, libc::MADV_DONTNEED) };
         }
-        self.resize(size..old_size, libc::PROT_NONE, size)
+        self.resize(size)
+    }
+}
+
+fn shared_pages() -> io::Result<File> {
+    let file = File::from(memfd_create("wasm memory", MFdFlags::MFD_CLOEXEC)?);
+    file.set_len(SHARED_BYTES as u64)?;
+    Ok(file)
+}
+
+/// Address space of which only the first `size` bytes are accessible.
+struct View {
+    base: usize,
+    length: usize,
+    size: usize,
+}
+
+impl View {
+    fn reserve(length: usize, shared: Option<&File>) -> io::Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping at an address of the kernel's choice affects nothing else.
+        let base = mapped(unsafe { libc::mmap(std::ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) })?;
+        let view = Self { base, length, size: 0 };
+        if let Some(shared) = shared {
+            let (length, flags) = (SHARED_BYTES.min(length), libc::MAP_SHARED | libc::MAP_FIXED);
+            // SAFETY: this replaces only the start of the mapping that was just made.
+            mapped(unsafe { libc::mmap(base as _, length, libc::PROT_NONE, flags, shared.as_raw_fd(), 0) })?;
+        }
+        Ok(view)
     }
 
-    fn resize(&self, changed: std::ops::Range<usize>, protection: i32, size: usize) -> io::Result<()> {
-        // SAFETY: the range is within the mapping, and lies past every byte that is in use.
-        if !changed.is_empty()
-            && unsafe { libc::mprotect((self.base + changed.start) as _, changed.len(), protection) } != 0
-        {
+    fn resize(&mut self, size: usize, guard: usize) -> io::Result<()> {
+        if size + guard > self.length {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        let (Range { start, end }, protection) = match size > self.size {
+            true => (self.size..size, libc::PROT_READ | libc::PROT_WRITE),
+            false => (size..self.size, libc::PROT_NONE),
+        };
+        // SAFETY: the range is within the view, and lies past every byte that is in use.
+        if start < end && unsafe { libc::mprotect((self.base + start) as _, end - start, protection) } != 0 {
             return Err(io::Error::last_os_error());
         }
-        self.size.store(size, Relaxed);
+        self.size = size;
         Ok(())
     }
 }
 
-impl Drop for Mapping {
+fn mapped(address: *mut libc::c_void) -> io::Result<usize> {
+    if address == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(address as usize) }
+}
+
+impl Drop for View {
     fn drop(&mut self) {
-        // SAFETY: this is the whole mapping, and Wasmtime's handle to it is gone.
-        unsafe { libc::munmap(self.base as _, self.capacity + self.guard) };
+        // SAFETY: this is the whole view, and Wasmtime's handle to its memory is gone.
+        unsafe { libc::munmap(self.base as _, self.length) };
     }
 }
 
 struct Memory(Arc<Mapping>);
 
-// SAFETY: the first `byte_size` bytes at `as_ptr` are accessible, and the rest of the reservation
-// and the guard are not.
+// SAFETY: the first `byte_size` bytes at `as_ptr` are accessible, and the guard after them is not.
+// The address changes only for growth past `byte_capacity`, or in `shrink_to`.
 unsafe impl LinearMemory for Memory {
     fn byte_size(&self) -> usize {
         self.0.size.load(Relaxed)
     }
 
     fn byte_capacity(&self) -> usize {
-        self.0.capacity
+        self.byte_size().max(self.0.reservation)
     }
 
     fn grow_to(&mut self, size: usize) -> wasmtime::Result<()> {
-        Ok(self.0.grow_to(size)?)
+        Ok(self.0.resize(size)?)
     }
 
     fn as_ptr(&self) -> *mut u8 {
-        self.0.base as *mut u8
+        self.0.base.load(Relaxed) as *mut u8
     }
 }

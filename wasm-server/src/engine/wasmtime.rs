@@ -63,12 +63,9 @@ impl std::error::Error for Unwind {}
 impl Compiled {
     pub fn new(binary: &[u8], provider: &[u8], plan: &Plan, nests: bool) -> Result<Self> {
         let stack_bytes = if nests { NESTING_STACK_BYTES } else { STACK_BYTES };
-        let mappings = Arc::new(Mappings::default());
         let mut config = Config::new();
+        let mappings = Mappings::install(&mut config);
         config
-            .with_host_memory(mappings.clone())
-            .memory_init_cow(false)
-            .memory_may_move(false)
             .max_wasm_stack(stack_bytes)
             .async_stack_size(2 * stack_bytes)
             .wasm_exceptions(true)
@@ -354,7 +351,7 @@ impl<C: Access> Guest for Handle<C> {
         let (memory, ref mapping) = self.0.state().memories[memory];
         // SAFETY: the store is borrowed mutably.
         unsafe { mapping.shrink_to(bytes) }.context("cannot undo the growth of memory")?;
-        // Growing by nothing makes Wasmtime read the size again.
+        // Growing by nothing makes Wasmtime read the address and the size again.
         memory.grow(&mut self.0, 0)?;
         Ok(())
     }

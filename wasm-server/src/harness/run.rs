@@ -59,9 +59,8 @@ pub struct Interpreter {
     /// Grown pages that are free for data, where there is no allocator; and the same after set-up.
     arena: Range<u64>,
     arena_after_setup: Range<u64>,
-    /// The arguments of the calls in progress.
-    arguments: Vec<Value>,
-    slots: Vec<u64>,
+    /// The bits of the arguments of the calls in progress.
+    arguments: Vec<u64>,
     /// Of the latest call that a step made.
     pub results: Vec<Value>,
     /// The map bytes that `@goal` and `@near` have set in this run.
@@ -86,7 +85,6 @@ impl Interpreter {
             arena: 0..0,
             arena_after_setup: 0..0,
             arguments: Vec::new(),
-            slots: Vec::new(),
             results: Vec::new(),
             feedback: Vec::new(),
             reached_goal: false,
@@ -273,25 +271,18 @@ impl Run<'_> {
             }
         };
         let first = self.state.arguments.len();
-        for argument in &call.arguments {
+        for (argument, ty) in call.arguments.iter().zip(&signature.params) {
             let value = self.number(argument)?;
-            self.state.arguments.push(value);
+            self.state.arguments.push(ty.map_or(0, |ty| value.to_bits(ty)));
         }
-        let Interpreter { arguments, slots, results, .. } = &mut *self.state;
-        slots.clear();
-        slots.extend(
-            arguments.drain(first..).zip(&signature.params).map(|(value, ty)| ty.map_or(0, |ty| value.to_bits(ty))),
-        );
-        slots.resize(signature.params.len().max(signature.results.len()), 0);
+        let Interpreter { arguments, results, .. } = &mut *self.state;
+        arguments.resize(first + signature.params.len().max(signature.results.len()), 0);
         results.clear();
-        self.guest.call(callee, slots)?;
-        results.extend(
-            signature
-                .results
-                .iter()
-                .zip(slots)
-                .map(|(ty, &mut bits)| Value::from_bits(ty.unwrap_or(Scalar::I64), bits)),
-        );
+        self.guest.call(callee, &mut arguments[first..])?;
+        for (ty, &bits) in signature.results.iter().zip(&arguments[first..]) {
+            results.push(Value::from_bits(ty.unwrap_or(Scalar::I64), bits));
+        }
+        arguments.truncate(first);
         Ok(())
     }
 

@@ -61,8 +61,6 @@ pub struct Rewriter<'a> {
     /// The function that was called just before it.
     pub just_called: Option<u32>,
     pub instructions: Vec<u8>,
-    /// The code of the latest count, while that edge is the only way here.
-    pub dominating_count: Option<Range<usize>>,
     validator: &'a mut FuncValidator<ValidatorResources>,
     spares: Vec<(ValType, Spare)>,
 }
@@ -85,7 +83,6 @@ pub fn rewrite(
         offset: 0,
         just_called: None,
         instructions: Vec::with_capacity(body.as_bytes().len() * 3),
-        dominating_count: None,
         validator,
         spares: Vec::new(),
     };

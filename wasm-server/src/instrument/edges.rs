@@ -30,38 +30,11 @@ impl Rewriter<'_> {
         self.count(Some(edge.expect("the survey counted every edge")));
     }
 
-    /// Counts the edge into the code that follows.
-    fn count_onward(&mut self) {
-        let start = self.instructions.len();
-        self.count_next();
-        self.dominating_count = self.context.plan.fewer_counters.then_some(start..self.instructions.len());
-    }
-
-    /// A jump back to a loop is never among the counts that this takes out.
-    fn drop_implied_count(&mut self, operator: &Operator<'_>, enclosing: Option<FrameKind>) {
-        const NOP: u8 = 0x01;
-        match operator {
-            Operator::If { .. } | Operator::BrIf { .. } | Operator::BrTable { .. } => {
-                // The same length, since sites are already placed after it.
-                self.instructions[self.dominating_count.take().unwrap_or_default()].fill(NOP);
-            }
-            Operator::End if enclosing == Some(FrameKind::Loop) => {}
-            Operator::End
-            | Operator::Else
-            | Operator::Loop { .. }
-            | Operator::Br { .. }
-            | Operator::Return
-            | Operator::Unreachable => self.dominating_count = None,
-            _ => {}
-        }
-    }
-
     /// `enclosing` is the kind of block that the instruction stands in, or ends.
     pub fn count_before(&mut self, operator: &Operator<'_>, enclosing: Option<FrameKind>) -> Result<Original> {
         if self.branch_edges.is_none() {
             return Ok(Original::Keep);
         }
-        self.drop_implied_count(operator, enclosing);
         match *operator {
             Operator::End if enclosing == Some(FrameKind::If) => {
                 self.code().else_();
@@ -78,7 +51,7 @@ impl Rewriter<'_> {
 
     pub fn count_after(&mut self, operator: &Operator<'_>) {
         match (operator, &self.branch_edges) {
-            (Operator::If { .. } | Operator::Else, Some(_)) => self.count_onward(),
+            (Operator::If { .. } | Operator::Else, Some(_)) => self.count_next(),
             (Operator::Loop { .. }, None) => self.count(None),
             _ => {}
         }
@@ -98,7 +71,7 @@ impl Rewriter<'_> {
         self.code().if_(BlockType::Empty);
         self.count_next();
         self.code().br(label + 1).end();
-        self.count_onward();
+        self.count_next();
         Original::Replaced
     }
 

@@ -46,9 +46,6 @@ pub struct Plan {
     pub untouched: bool,
     /// Fill in [`Instrumented::edge_offsets`].
     pub locate_edges: bool,
-    /// Leave out the counter of each edge that leads straight to another branch. It is new only when
-    /// one of that branch's edges is, which is all that screening asks.
-    pub fewer_counters: bool,
 }
 
 impl Plan {
@@ -62,7 +59,6 @@ impl Plan {
             comparisons: false,
             untouched: options.untouched,
             locate_edges: false,
-            fewer_counters: false,
         }
     }
 }

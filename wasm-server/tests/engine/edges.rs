@@ -112,14 +112,3 @@ fn an_edge_that_is_hit_exactly_two_to_the_32_times_is_not_lost() {
     let mut target = start(module, &function("f"), Engine::Wasmtime);
     assert_eq!(run(&mut target, (1u64 << 32).to_le_bytes()).edge_counts(3), [1, 255, 1]);
 }
-
-#[test]
-fn screening_leaves_out_only_edges_that_lead_straight_to_a_branch() {
-    let module = r#"(module (func (export "f") (param i32)
-        (block (br_if 0 (i32.eq (local.get 0) (i32.const 1))) (br_if 0 (i32.eq (local.get 0) (i32.const 2))))
-        (if (local.get 0) (then (if (local.get 0) (then nop))))))"#;
-    let mut target = start(module, &function("f"), Engine::Wasmtime);
-    assert_eq!(run(&mut target, words(&[3])).edge_counts(9), [1, 0, 1, 0, 1, 1, 1, 0, 0]);
-    shim_target::Target::prepare_screening(&mut target).unwrap();
-    assert_eq!(run(&mut target, words(&[3])).edge_counts(9), [1, 0, 0, 0, 1, 0, 1, 0, 0]);
-}

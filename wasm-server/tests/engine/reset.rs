@@ -94,6 +94,11 @@ fn an_access_past_undone_growth_traps() {
         assert_eq!(both.run(words(&[0, PAGE - 3])).verdict(), "crash/out-of-bounds");
         assert_eq!(both.run(words(&[1, 2 * PAGE])).verdict(), "crash/out-of-bounds");
         assert_eq!(both.run(words(&[0, PAGE - 4])).results, ["0", "1"]);
+        // More sizes than a memory keeps views for.
+        for pages in 1..50 {
+            assert_eq!(both.run(words(&[pages, pages * PAGE])).results, ["0".to_owned(), (pages + 1).to_string()]);
+            assert_eq!(both.run(words(&[pages, (pages + 1) * PAGE - 3])).verdict(), "crash/out-of-bounds");
+        }
         // Past what stays resident.
         assert_eq!(both.run(words(&[1100, 1100 * PAGE])).results, ["0", "1101"]);
     }

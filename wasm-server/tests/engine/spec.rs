@@ -55,12 +55,7 @@ impl Script {
         plan.interpreted &= !(self.links_modules || imports_memory);
         // Each pass that may be in a build must leave behaviour as it is.
         let optional_passes = module.bytes.len() % 2 == 0;
-        let plan = Plan {
-            comparisons: optional_passes,
-            coarse_marks: optional_passes,
-            fewer_counters: optional_passes,
-            ..plan
-        };
+        let plan = Plan { comparisons: optional_passes, coarse_marks: optional_passes, ..plan };
         Ok(Instrumented::start(&mut *self.runner, &module, plan))
     }
 

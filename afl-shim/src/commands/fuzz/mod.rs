@@ -58,10 +58,6 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     }
 
     let sanitized = backend.sanitized()?;
-    if mutator.is_some() {
-        let activity = format!("Preparing {} for screening", backend.name());
-        terminal::while_showing(&activity, || backend.open()?.prepare_screening())?;
-    }
 
     let claim = opening::claim(backend, &wishes)?;
     let folder = &claim.folder;
