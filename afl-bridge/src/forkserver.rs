@@ -27,6 +27,7 @@ pub fn serve(
     // afl-tmin and the others must see every hang.
     let mut repeats = keeper.is_some().then(RepeatedHangs::default);
     let mut decoy = Decoy::start(session.target().interrupter())?;
+    let needs_clock = !session.target().runs_when_settling();
     loop {
         let last_run_timed_out = request != 0;
         if last_run_timed_out || decoy.was_killed() {
@@ -34,7 +35,11 @@ pub fn serve(
             drop(decoy);
             decoy = Decoy::start(session.target().interrupter())?;
         }
-        let run = session.run(|| pipes.write(decoy.pid()))?;
+        let run = session.run(|| {
+            // The tool starts its clock when it has the pid.
+            pipes.hold(decoy.pid());
+            if needs_clock { pipes.flush() } else { Ok(()) }
+        })?;
         if let Some(keeper) = &mut keeper {
             keeper.note(&run)?;
         }
@@ -48,6 +53,7 @@ pub fn serve(
                     run.map.fill(0);
                     run.map[RAN_BYTE] = 1;
                 } else {
+                    pipes.flush()?;
                     decoy.wait_until_killed(pipes.requests())?;
                 }
                 0

@@ -35,6 +35,7 @@ pub enum Stage {
 pub struct Pipes {
     from_tool: File,
     to_tool: File,
+    held: Option<u32>,
     pub stage: Stage,
 }
 
@@ -43,6 +44,7 @@ impl Pipes {
         Some(Self {
             from_tool: system::take_inherited(FROM_TOOL)?,
             to_tool: system::take_inherited(TO_TOOL)?,
+            held: None,
             stage: Stage::Hello,
         })
     }
@@ -54,7 +56,19 @@ impl Pipes {
     }
 
     pub fn write(&mut self, word: u32) -> Result<()> {
-        self.write_bytes(&word.to_ne_bytes())
+        match self.held.take() {
+            Some(held) => self.write_bytes([held, word].map(u32::to_ne_bytes).as_flattened()),
+            None => self.write_bytes(&word.to_ne_bytes()),
+        }
+    }
+
+    /// Keeps a word back until the next [`Pipes::write`] or [`Pipes::flush`], so that the tool wakes once for both.
+    pub fn hold(&mut self, word: u32) {
+        self.held = Some(word);
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.held.take().map_or(Ok(()), |word| self.write(word))
     }
 
     pub fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {

@@ -37,6 +37,11 @@ pub trait Target {
         Ok(())
     }
 
+    /// Whether [`Target::settle`] does the whole run, so that no clock need watch what follows.
+    fn runs_when_settling(&self) -> bool {
+        false
+    }
+
     /// Runs one input. `map` holds [`Target::map_size`] zeros on entry, and the coverage on return.
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
 

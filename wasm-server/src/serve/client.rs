@@ -14,7 +14,7 @@ use super::address::Address;
 use super::channel::{Channel, MAX_FRAME_BYTES};
 use super::hits;
 use super::messages::{Description, Dictionary, Hello, MAGIC, Ran, Reply, Request, VERSION, Welcome};
-use super::placement::Placement;
+use super::placement::{self, Placement};
 use super::stream::Stream;
 
 /// A server may have to compile before it answers.
@@ -82,7 +82,8 @@ impl Remote {
 
     fn ask_to_prepare(&mut self, comparing: bool) -> Result<()> {
         let channel = &mut self.channel;
-        channel.send(&Request::Prepare { comparing, placement: Placement::of_this_thread() }, &[])?;
+        let placement = Placement::of_this_thread().inspect(|_| placement::wait_for_turns());
+        channel.send(&Request::Prepare { comparing, placement }, &[])?;
         (self.dictionary, _) = reply(channel)?;
         if channel.can_upgrade() {
             channel.send(&Request::OfferMemory, &[])?;
@@ -175,6 +176,10 @@ impl Target for Remote {
         self.settled = None;
         self.settled = Some(self.exchange(input, self.comparing == Some(true))?);
         Ok(())
+    }
+
+    fn runs_when_settling(&self) -> bool {
+        true
     }
 
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {

@@ -35,6 +35,13 @@ impl Placement {
     }
 }
 
+/// Keeps this thread from taking the core the moment it is woken. The waker is about to sleep, and
+/// would need another turn only to get that far.
+pub fn wait_for_turns() {
+    // SAFETY: the call only reads the parameters. If it fails, we are merely slower.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
+}
+
 /// Containers share this with their host, as they do the numbers of the cores.
 fn machine() -> Option<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
