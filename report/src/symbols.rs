@@ -71,7 +71,9 @@ impl<'a> Symbols<'a> {
 
     /// Where a function starts.
     pub fn home_of(&self, function: u32) -> Option<Place> {
-        self.places_at(self.module.body(function)?.range.start as u32).pop()
+        let code = &self.module.body(function)?.range;
+        let first_line = self.lines_in(code.start as u32..code.end as u32).next();
+        self.places_at(first_line.map_or(code.start as u32, |(offset, ..)| offset)).pop()
     }
 
     /// Innermost first, like the frames.

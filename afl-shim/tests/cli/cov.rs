@@ -52,7 +52,7 @@ fn lines_and_functions_of_a_c_program() {
     let counts: HashMap<_, _> = record.lines().filter_map(|line| line.strip_prefix("DA:")?.split_once(',')).collect();
     for (marker, count) in [
         ("The division", "4"),
-        ("The end", "2"),
+        ("The end.", "2"),
         ("One way only", "2"),
         ("Never reached", "0"),
         ("Also never", "0"),

@@ -62,7 +62,7 @@ impl User {
         }
         self.types(&format!("afl-shim fuzz {target} -i seeds --no-cmplog --no-sanitizer-replay -- -s 1 -E 1"))
             .shows("in out");
-        fs::remove_dir_all(self.join("out/default")).unwrap();
+        self.types("rm -rf out/default out/seed-findings").exits(0);
         for (number, input) in queue.iter().enumerate() {
             self.write(&format!("out/default/queue/id:{number:06},time:{}", number * 1000), input);
         }

@@ -56,7 +56,11 @@ fn compare(target: &mut StoredTarget, sighting: &Sighting, options: &Options, in
     let innermost = |seen: &Sighting| seen.stack.first().map(|frame| frame.function);
     let is_elsewhere = match sighting.crash_kind() {
         None | Some(CrashKind::StackExhausted | CrashKind::StackOverflow) => false,
-        Some(_) => innermost(&other) != innermost(sighting),
+        // With no counter before it, compiled code may blame a trap on whatever precedes its function.
+        Some(_) => {
+            let has_same_caller = sighting.stack.get(1).is_none_or(|caller| other.stack.iter().take(2).any(|frame| frame == caller));
+            innermost(&other) != innermost(sighting) && !has_same_caller
+        }
     };
     match other.label() {
         detail if detail != sighting.label() => Check { agreement: Agreement::Differs, detail },

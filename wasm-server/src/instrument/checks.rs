@@ -99,7 +99,7 @@ impl<'a> Rewriter<'a> {
             }
         };
         match *operator {
-            Operator::GlobalSet { .. } if reserves_frame => self.check_stack(checker),
+            _ if reserves_frame => self.check_stack(checker),
             _ if !checker.checks_accesses => {}
             Operator::MemoryFill { mem } | Operator::MemoryInit { mem, .. } => check_bulk(mem == main, false),
             Operator::MemoryCopy { dst_mem, src_mem } => check_bulk(dst_mem == main, src_mem == main),

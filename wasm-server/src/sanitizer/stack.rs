@@ -71,7 +71,8 @@ fn initial_value(module: &Module, global: u32) -> Option<u32> {
 /// What one function does with the stack pointer.
 #[derive(Default)]
 pub struct FrameUse {
-    /// The offsets of the `global.set`s that lower it. Any other may be a switch to a coroutine's stack.
+    /// The offsets of the instructions that take a lowered pointer. Any other `global.set` may be
+    /// a switch to a coroutine's stack.
     pub reservations: HashSet<u32>,
     /// The locals that never hold anything but an address in the frame.
     pub locals: HashSet<u32>,
@@ -115,6 +116,11 @@ impl FrameUse {
                     if pop() == Lowered && global_index == pointer {
                         frame.reservations.insert(offset as u32);
                     }
+                    continue;
+                }
+                // A function that calls no other keeps the new pointer to itself.
+                Operator::Drop => {
+                    frame.reservations.extend((pop() == Lowered).then_some(offset as u32));
                     continue;
                 }
                 Operator::I32Add | Operator::I32Sub | Operator::I32And | Operator::I32Mul | Operator::I32Shl => {
