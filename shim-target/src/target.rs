@@ -75,6 +75,11 @@ pub trait Target {
         Arc::new(|| {})
     }
 
+    /// How far the latest run was from each value that it is wanted to reach, as far as it got.
+    fn distances(&self) -> &[f64] {
+        &[]
+    }
+
     /// Tokens worth splicing into inputs, the most promising first.
     fn dictionary(&self) -> Vec<Vec<u8>> {
         Vec::new()

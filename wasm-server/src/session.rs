@@ -60,6 +60,10 @@ impl Session {
         &self.interpreter.results
     }
 
+    pub fn distances(&self) -> &[f64] {
+        &self.interpreter.distances
+    }
+
     pub fn guest(&mut self) -> &mut dyn Guest {
         &mut *self.guest
     }

@@ -234,6 +234,10 @@ impl Target for WasmTarget {
         self.clock.interrupter()
     }
 
+    fn distances(&self) -> &[f64] {
+        self.sessions[self.current].as_ref().map_or(&[], Session::distances)
+    }
+
     fn dictionary(&self) -> Vec<Vec<u8>> {
         crate::dictionary::tokens(&self.loaded.module)
     }

@@ -77,7 +77,8 @@ fn lines_and_functions_of_a_c_program() {
         await new Promise((resolve) => setTimeout(resolve, 500));
         opened.push(line.checkVisibility());
         return {
-            libc, opened, own: shows('nest'), branch: line.className, findings: texts('.finding b'),
+            libc, opened, own: shows('nest'), branch: line.className,
+            leadsTo: link.parentNode.nextSibling.textContent.includes('Also never reached'), findings: texts('.finding b'),
             missed: texts('.missed').some((text) => text.includes('Also never reached')),
             curve: page.querySelector('.curve').getBBox().height > 0,
             deadLinks: all('a').filter((link) => !page.querySelector(link.getAttribute('href'))).length,
@@ -86,7 +87,7 @@ fn lines_and_functions_of_a_c_program() {
     );
     let expected = json!({
         "libc": [false, true], "opened": [false, true], "own": true, "branch": "one-way", "findings": ["integer"],
-        "missed": true, "curve": true, "deadLinks": 0, "fetched": 0,
+        "leadsTo": true, "missed": true, "curve": true, "deadLinks": 0, "fetched": 0,
     });
     assert_eq!(seen, expected);
 }

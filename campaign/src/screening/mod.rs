@@ -2,6 +2,7 @@
 //! in afl-fuzz has a second shim, the screener, try mutants beside the engine, and passes on only
 //! those that do something new. afl-fuzz runs each of those itself before it keeps it.
 
+mod climb;
 mod corpus;
 mod fields;
 mod mutations;

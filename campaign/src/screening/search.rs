@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use shim_target::{Outcome, Target};
 
+use super::climb::Climb;
 use super::corpus::Corpus;
 use super::mutations::{Material, Mutations};
 use super::novelty::{Hits, Novelty, take_hits, top_of_bucket};
@@ -31,6 +32,7 @@ pub struct Search {
     limits: Limits,
     time_limit: Duration,
     corpus: Corpus,
+    climb: Climb,
     novelty: Novelty,
     mutations: Mutations,
     operands: Operands,
@@ -54,6 +56,7 @@ impl Search {
             limits,
             time_limit: limits.timeout,
             corpus: Corpus::new(map_size),
+            climb: Climb::default(),
             novelty: Novelty::new(map_size),
             mutations: Mutations::new(seed, target.dictionary(), target.input_shape(), limits.longest_input),
             operands: Operands::default(),
@@ -106,6 +109,10 @@ impl Search {
             let start = std::mem::replace(&mut now, Instant::now());
             self.corpus.charge(entry, now - start, found);
             gain += found;
+            if self.climb.wants_time() {
+                gain += self.climb_until(entry, now + (now - start).max(VISIT))?;
+                now = Instant::now();
+            }
         }
         Ok(gain)
     }
@@ -134,6 +141,28 @@ impl Search {
                 return Ok(gain);
             }
         }
+    }
+
+    /// `entry` only lends material.
+    fn climb_until(&mut self, entry: usize, end: Instant) -> Result<f64> {
+        let (mut mutant, mut gain) = (Vec::new(), 0.0);
+        while Instant::now() < end {
+            let mut step = self.climb.pick(&mut self.mutations.dice.random, &mut mutant);
+            self.screened += 1;
+            if self.screened.is_multiple_of(4) {
+                self.mutations.mutate(&Material { corpus: &self.corpus, entry, learned: &self.operands.tokens }, &mut mutant);
+            } else {
+                self.climb.nudge(&mut self.mutations.dice.random, &mut mutant, &mut step);
+            }
+            let outcome = self.target.run_screened(&mutant, &self.novelty.ceilings, &mut self.map)?;
+            if !outcome.as_ref().is_some_and(Outcome::is_finding) {
+                self.climb.observe(&mutant, self.target.distances(), Some(step));
+            }
+            if let Some(outcome) = outcome {
+                gain += self.consider(&mutant, outcome)?;
+            }
+        }
+        Ok(gain)
     }
 
     fn mutate(&mut self, entry: usize, mutant: &mut Vec<u8>) {
@@ -215,7 +244,13 @@ impl Search {
         self.target.settle(input)?;
         let start = Instant::now();
         let outcome = self.target.run(input, &mut self.map)?;
-        Ok(Ran { outcome, time: start.elapsed(), hits: take_hits(&mut self.map) })
+        let time = start.elapsed();
+        match outcome {
+            Outcome::Goal => self.climb.end(),
+            Outcome::Ok | Outcome::Rejected(_) => self.climb.observe(input, self.target.distances(), None),
+            Outcome::Crash(_) | Outcome::Hang => {}
+        }
+        Ok(Ran { outcome, time, hits: take_hits(&mut self.map) })
     }
 
     fn limit_time_to(&mut self, limit: Duration) {

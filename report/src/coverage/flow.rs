@@ -21,12 +21,22 @@ pub struct Branch {
     pub offset: u32,
     /// How often it went each way. For a condition, true comes first.
     pub ways: Vec<u64>,
-    pub is_switch: bool,
+    /// For a condition, the offset at which each way goes on. A switch has none.
+    pub targets: Option<[u32; 2]>,
 }
 
 impl Branch {
     pub fn times_reached(&self) -> u64 {
         self.ways.iter().sum()
+    }
+
+    /// Of a condition, where a way that it never went would lead.
+    pub fn missed_target(&self) -> Option<u32> {
+        self.targets?.get(self.ways.iter().position(|&count| count == 0)?).copied()
+    }
+
+    fn lead(&mut self, way: usize, target: u32) {
+        self.targets.iter_mut().for_each(|targets| targets[way] = target);
     }
 
     pub fn went_one_way(&self) -> bool {
@@ -42,6 +52,8 @@ struct Scope {
     loop_at: Option<u32>,
     /// The position of an `if` among the branches, until its second edge is met.
     open_branch: Option<usize>,
+    /// The positions of the `br_if`s to its label.
+    jumps: Vec<usize>,
 }
 
 impl Flow {
@@ -100,14 +112,16 @@ impl Flow {
                 }
                 Operator::If { .. } => {
                     scopes.push(Scope { open_branch: Some(flow.branches.len()), ..Scope::default() });
-                    flow.branches.push(Branch { offset, ways, is_switch: false });
+                    flow.branches.push(Branch { offset, ways, targets: Some([next; 2]) });
                     first_way
                 }
                 Operator::Else | Operator::End => {
                     let Some(mut scope) = scopes.pop() else { break };
                     if let Some(branch) = scope.open_branch.take() {
                         flow.branches[branch].ways.push(first_way);
+                        flow.branches[branch].lead(1, next);
                     }
+                    scope.jumps.iter().for_each(|&jump| flow.branches[jump].lead(0, scope.loop_at.unwrap_or(next)));
                     if let Some(start) = scope.loop_at {
                         rounds.extend(Some((start, scope.arrivals)).filter(|_| scope.arrivals > 0));
                         continue;
@@ -128,7 +142,10 @@ impl Flow {
                 Operator::BrIf { relative_depth } => {
                     branch_to(relative_depth, first_way);
                     let passed = ways.last().copied().unwrap_or(0);
-                    flow.branches.push(Branch { offset, ways, is_switch: false });
+                    if let Some(scope) = scopes.iter_mut().rev().nth(relative_depth as usize) {
+                        scope.jumps.push(flow.branches.len());
+                    }
+                    flow.branches.push(Branch { offset, ways, targets: Some([next; 2]) });
                     passed
                 }
                 Operator::BrTable { targets } => {
@@ -136,7 +153,7 @@ impl Flow {
                         .into_iter()
                         .zip(&ways)
                         .for_each(|(label, &count)| branch_to(label, count));
-                    flow.branches.extend((ways.len() > 1).then_some(Branch { offset, ways, is_switch: true }));
+                    flow.branches.extend((ways.len() > 1).then_some(Branch { offset, ways, targets: None }));
                     0
                 }
                 Operator::Return

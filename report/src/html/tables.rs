@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use super::listings::Wat;
 use super::sources::Sources;
 use super::{Number, Page, Text, library_class, write_tally};
+use crate::Symbols;
 use crate::coverage::{Branch, Coverage, Function};
 
 /// Of the library's, and of the rest. The listings mark them all.
@@ -62,25 +63,35 @@ pub fn write_one_way_branches(html: &mut String, page: &Page<'_>, sources: &Sour
     }
     html.push_str(
         ". A seed or a dictionary word that takes the other way opens new code.\
-         <div class=scroll><table><tr><th>Function<th>Where<th>Went<th class=n>Times",
+         <div class=scroll><table><tr><th>Function<th>Branch<th>Never went to<th class=n>Times",
     );
     for (function, branch) in own.iter().take(MOST_BRANCHES).chain(library.iter().take(MOST_BRANCHES)) {
         let (class, index, offset) = (library_class(function.is_library), function.index, branch.offset);
         write!(html, "<tr{class}><td><a href=#f{index}>{}</a><td>", Text(&function.label()))?;
-        let place = page.symbols.places_at(offset).swap_remove(0);
-        let label = place.source().filter(|_| place.line.is_some()).unwrap_or_else(|| format!("{offset:#x}"));
-        let label = Text(label.rsplit('/').next().unwrap_or_default());
-        match sources.line(&place) {
-            Some((anchor, code)) => write!(html, "<a href=#{anchor}>{label}</a> <code>{}</code>", Text(code.trim()))?,
-            None if wat.contains_key(&index) => write!(html, "<a href=#o{offset}>{label}</a>")?,
-            None => write!(html, "{label}")?,
+        let anchor = wat.contains_key(&index).then(|| format!("o{offset}"));
+        write_place(html, page.symbols, sources, offset, anchor)?;
+        html.push_str("<td>");
+        match branch.missed_target() {
+            Some(target) if target >= function.code.end => html.push_str("the return"),
+            Some(target) => {
+                let first_line = page.symbols.lines_in(target..function.code.end).next();
+                write_place(html, page.symbols, sources, first_line.map_or(target, |line| line.0), None)?;
+            }
+            None => write!(html, "{} of its {} cases", branch.ways.len() - 1, branch.ways.len())?,
         }
-        let way = match branch.ways[..] {
-            _ if branch.is_switch => format!("1 of {} ways", branch.ways.len()),
-            [0, _] => "never taken".to_owned(),
-            _ => "always taken".to_owned(),
-        };
-        write!(html, "<td class=way>{way}<td class=n>{}", Number(branch.times_reached()))?;
+        write!(html, "<td class=n>{}", Number(branch.times_reached()))?;
     }
     write!(html, "</table></div>")
+}
+
+/// The line of source, or else the offset.
+fn write_place(html: &mut String, symbols: &Symbols<'_>, sources: &Sources, offset: u32, wat_anchor: Option<String>) -> fmt::Result {
+    let place = symbols.places_at(offset).swap_remove(0);
+    let label = place.source().filter(|_| place.line.is_some()).unwrap_or_else(|| format!("{offset:#x}"));
+    let label = Text(label.rsplit('/').next().unwrap_or_default());
+    match (sources.line(&place), wat_anchor) {
+        (Some((anchor, code)), _) => write!(html, "<a href=#{anchor}>{label}</a><br><code>{}</code>", Text(code.trim())),
+        (None, Some(anchor)) => write!(html, "<a href=#{anchor}>{label}</a>"),
+        (None, None) => write!(html, "{label}"),
+    }
 }

@@ -65,6 +65,8 @@ pub struct Interpreter {
     pub results: Vec<Value>,
     /// The map bytes that `@goal` and `@near` have set in this run.
     pub feedback: Vec<usize>,
+    /// What each `@near` has measured in this run.
+    pub distances: Vec<f64>,
     pub reached_goal: bool,
 }
 
@@ -87,6 +89,7 @@ impl Interpreter {
             arguments: Vec::new(),
             results: Vec::new(),
             feedback: Vec::new(),
+            distances: Vec::new(),
             reached_goal: false,
         }
     }
@@ -124,6 +127,7 @@ impl Interpreter {
         self.arguments.clear();
         self.results.clear();
         self.feedback.clear();
+        self.distances.clear();
         self.reached_goal = false;
         let mut run = Run { state: self, program, guest, input, consumed: 0, size: 0 };
         program.call.iter().try_for_each(|action| run.perform(&action.effect).map_err(|ending| (action, ending)))
@@ -178,8 +182,9 @@ impl Run<'_> {
                 }
             }
             Effect::Near { row, value, wanted } => {
-                let level = closeness(self.number(value)?, self.number(wanted)?);
-                self.state.feedback.push(feedback_byte(*row, level));
+                let distance = distance(self.number(value)?, self.number(wanted)?);
+                self.state.distances.push(distance);
+                self.state.feedback.push(feedback_byte(*row, closeness(distance)));
             }
         }
         Ok(())
@@ -355,14 +360,17 @@ fn out_of_bounds(verb: &str, address: u32, bytes: usize) -> Ending {
     Ending::Fault(format!("cannot {verb} {bytes} byte(s) at {address:#x}, which is out of bounds"))
 }
 
-/// 0 for equal values, and else eight levels for each doubling of the distance, however small or
-/// large it is. So each step of 9% towards the wanted value is new coverage.
-fn closeness(value: Value, wanted: Value) -> usize {
-    /// They wrap around after 64 doublings.
-    const LEVELS: f64 = 511.0;
-    let distance = match (value, wanted) {
+fn distance(value: Value, wanted: Value) -> f64 {
+    match (value, wanted) {
         (Value::Integer(value), Value::Integer(wanted)) => value.abs_diff(wanted) as f64,
         _ => (value.float() - wanted.float()).abs(),
-    };
+    }
+}
+
+/// 0 for equal values, and else eight levels for each doubling of the distance, however small or
+/// large it is. So each step of 9% towards the wanted value is new coverage.
+fn closeness(distance: f64) -> usize {
+    /// They wrap around after 64 doublings.
+    const LEVELS: f64 = 511.0;
     if distance == 0.0 { 0 } else { 1 + (distance.min(f64::MAX).log2() * 8.0).round().rem_euclid(LEVELS) as usize }
 }

@@ -22,7 +22,13 @@ impl<'a> Sanitizer<'a> {
             return Ok(Self::Absent);
         };
         Ok(match &sanitized.objection {
-            Some(reason) => Self::Off(reason.clone()),
+            Some(reason) => {
+                // The summary, which says it too, may be days away.
+                if wishes.seconds.is_none() {
+                    tracing::info!("The queue is not replayed under the sanitizer: {reason}");
+                }
+                Self::Off(reason.clone())
+            }
             None => Self::Replaying(QueueReplay::start(folder, sanitized.open.clone())?, &*sanitized.backend),
         })
     }
