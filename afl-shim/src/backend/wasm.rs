@@ -91,7 +91,7 @@ impl Backend for Settings {
         }
         let mut settings = self.clone();
         settings.options.sanitize = self.options.sanitize.with(Checks::BY_DEFAULT);
-        let module = Module::load(&self.harness.module, self.options.engine)?;
+        let module = Settings::open(self)?.module().clone();
         // It is loaded now, since the user may rebuild it while the campaign runs.
         let (bytes, harness, options) = (module.bytes.clone(), self.harness.clone(), settings.options.clone());
         let open = move || -> Result<Box<dyn shim_target::Target>> {

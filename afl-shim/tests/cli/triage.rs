@@ -69,7 +69,7 @@ fn findings_are_grouped_minimised_located_and_confirmed() {
         assert_eq!(agreements(finding), ["same", "same"], "{finding}");
         user.types(text(&finding["replay"])).exits(1).shows(text(&finding["outcome"]));
     }
-    assert_eq!(one(&findings, "stack-overflow")["stack"][0]["name"], "fill_basket");
+    assert_eq!(one(&findings, "stack-overflow")["stack"][1]["name"], "fill_basket");
 
     let screen = user.types("afl-shim triage out").exits(1).shows("5 distinct findings from 9 inputs");
     screen.shows("on the original module: confirmed").shows("not counted: 1 input").shows("minimised from 9");

@@ -150,7 +150,8 @@ impl Search {
             let mut step = self.climb.pick(&mut self.mutations.dice.random, &mut mutant);
             self.screened += 1;
             if self.screened.is_multiple_of(4) {
-                self.mutations.mutate(&Material { corpus: &self.corpus, entry, learned: &self.operands.tokens }, &mut mutant);
+                self.mutations
+                    .mutate(&Material { corpus: &self.corpus, entry, learned: &self.operands.tokens }, &mut mutant);
             } else {
                 self.climb.nudge(&mut self.mutations.dice.random, &mut mutant, &mut step);
             }

@@ -85,7 +85,8 @@ impl Coverage {
 
     fn add_lines(&mut self, function: &Function, symbols: &Symbols<'_>) {
         // Its first line counts even if all that it has is a call that was inlined.
-        let home = function.home.as_ref().and_then(|home| Some((function.code.start, home.file.as_deref()?, home.line?)));
+        let home =
+            function.home.as_ref().and_then(|home| Some((function.code.start, home.file.as_deref()?, home.line?)));
         let rows: Vec<_> = home.into_iter().chain(symbols.lines_in(function.code.clone())).collect();
         for (position, &(start, path, line)) in rows.iter().enumerate() {
             if !self.files.contains_key(path) {

@@ -85,12 +85,20 @@ pub fn write_one_way_branches(html: &mut String, page: &Page<'_>, sources: &Sour
 }
 
 /// The line of source, or else the offset.
-fn write_place(html: &mut String, symbols: &Symbols<'_>, sources: &Sources, offset: u32, wat_anchor: Option<String>) -> fmt::Result {
+fn write_place(
+    html: &mut String,
+    symbols: &Symbols<'_>,
+    sources: &Sources,
+    offset: u32,
+    wat_anchor: Option<String>,
+) -> fmt::Result {
     let place = symbols.places_at(offset).swap_remove(0);
     let label = place.source().filter(|_| place.line.is_some()).unwrap_or_else(|| format!("{offset:#x}"));
     let label = Text(label.rsplit('/').next().unwrap_or_default());
     match (sources.line(&place), wat_anchor) {
-        (Some((anchor, code)), _) => write!(html, "<a href=#{anchor}>{label}</a><br><code>{}</code>", Text(code.trim())),
+        (Some((anchor, code)), _) => {
+            write!(html, "<a href=#{anchor}>{label}</a><br><code>{}</code>", Text(code.trim()))
+        }
         (None, Some(anchor)) => write!(html, "<a href=#{anchor}>{label}</a>"),
         (None, None) => write!(html, "{label}"),
     }

@@ -58,7 +58,8 @@ fn compare(target: &mut StoredTarget, sighting: &Sighting, options: &Options, in
         None | Some(CrashKind::StackExhausted | CrashKind::StackOverflow) => false,
         // With no counter before it, compiled code may blame a trap on whatever precedes its function.
         Some(_) => {
-            let has_same_caller = sighting.stack.get(1).is_none_or(|caller| other.stack.iter().take(2).any(|frame| frame == caller));
+            let has_same_caller =
+                sighting.stack.get(1).is_none_or(|caller| other.stack.iter().take(2).any(|frame| frame == caller));
             innermost(&other) != innermost(sighting) && !has_same_caller
         }
     };

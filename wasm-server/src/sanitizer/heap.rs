@@ -181,10 +181,10 @@ impl Heap {
     }
 }
 
-/// A function may have one name of its own and others as an export.
+/// A function may have one name of its own, and others as an export or in the glue.
 fn names(module: &Module) -> Vec<(u32, &str)> {
     let exported = module.named_exports(ExternalKind::Func).map(|(id, name)| (module.exports[id].index, name));
-    let own = module.function_names.iter().map(|(&function, name)| (function, name.as_str()));
+    let own = module.function_names.iter().chain(&module.true_names).map(|(&function, name)| (function, name.as_str()));
     let mut names: Vec<_> = own.chain(exported).collect();
     names.sort_unstable();
     names
