@@ -39,6 +39,9 @@ struct State {
     table: Option<Table>,
     /// What was found in the table's slots, if nothing writes to it. Looking is slow, and `invoke` does it often.
     slots: HashMap<u32, InSlot>,
+    /// The latest error that has a backtrace. An import that passes a stop on returns this one, since
+    /// Wasmtime would walk the whole stack again for a new one, at each level of nesting.
+    traced_error: Option<wasmtime::Error>,
 }
 
 type InSlot = (Func, Arc<FuncType>);
@@ -94,8 +97,15 @@ impl Compiled {
         let build = host.build.clone();
         let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS);
         let limits = super::untouched::cap_memory(limits, &build.instrumented).build();
-        let state =
-            State { host, limits, exports: Vec::new(), memories: Vec::new(), table: None, slots: HashMap::new() };
+        let state = State {
+            host,
+            limits,
+            exports: Vec::new(),
+            memories: Vec::new(),
+            table: None,
+            slots: HashMap::new(),
+            traced_error: None,
+        };
         let mut store = Store::new(self.module.engine(), state);
         store.limiter(|state| &mut state.limits);
         store.epoch_deadline_callback(|store| Ok(super::untouched::on_tick(&store.data().host)));
@@ -160,8 +170,9 @@ fn import_function(store: &mut Store<State>, ty: wasmtime::FuncType, index: u32,
                 *value = from_raw(ty, unsafe { slot.assume_init_ref() });
             }
             if let Err(stop) = imports::call(&mut guest, index, values) {
+                let traced = guest.0.state().traced_error.take().filter(|_| !stop.stack.is_empty());
                 guest.host().unwinding = Some(stop);
-                return Err(Unwind.into());
+                return Err(traced.unwrap_or_else(|| Unwind.into()));
             }
             for ((&value, slot), &ty) in values.iter().zip(slots).zip(signature.results()) {
                 slot.write(to_raw(ty, value));
@@ -257,14 +268,16 @@ impl<C: Access> Handle<C> {
             None => Some(Cause::Broken(anyhow!("Wasmtime failed: {error:#}"))),
         };
         let in_memory_access = matches!(cause, Some(Cause::Trap(Trap::MemoryOutOfBounds)));
-        host.stop(cause, |host| {
+        let stop = host.stop(cause, |host| {
             let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
             let sites = &host.build.instrumented.sites;
             (frames.iter().enumerate())
                 .filter_map(|(depth, frame)| sites.original(frame.module_offset()?, in_memory_access && depth == 0))
                 .take(FRAMES_KEPT)
                 .collect()
-        })
+        });
+        self.0.state().traced_error = Some(error).filter(|error| !error.is::<ThrownException>());
+        stop
     }
 }
 

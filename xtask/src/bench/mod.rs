@@ -41,6 +41,11 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "goals", about: "The searches of examples/goals", run: reports::goals },
     Benchmark { name: "reports", about: "triage and cov", run: reports::reports },
     Benchmark { name: "published", about: "start and reset on the published modules", run: published::start_and_reset },
+    Benchmark {
+        name: "known",
+        about: "the time until known constants and bugs are found",
+        run: published::known_answers,
+    },
 ];
 
 pub struct Settings {

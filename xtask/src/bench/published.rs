@@ -1,11 +1,11 @@
-//! The published modules of examples/: how soon fuzzing starts, and what the reset costs.
+//! The published modules of examples/: how soon fuzzing starts, what the reset costs, and how soon a known bug falls.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use test_support::{Scratch, repository};
+use test_support::{Afl, Scratch, WasmKind, compile_c, repository};
 use xshell::{Shell, cmd};
 
 use super::{Settings, build_binaries, median, print_table};
@@ -15,12 +15,18 @@ const EXAMPLES: [&str; 7] = ["llhttp", "sqljs", "brotli", "eslexer", "usvg", "go
 /// Of each queue entry.
 const REPEATS: &str = "6";
 
-pub fn start_and_reset(shell: &Shell, settings: &Settings) -> Result<()> {
-    tools::apt::install(shell, tools::modules::CLIENTS)?;
+/// Gives the path of afl-shim.
+fn get_tools(shell: &Shell) -> Result<PathBuf> {
+    tools::apt::install(shell, &[tools::modules::CLIENTS, tools::C_FOR_WASM, &[tools::DEBIAN_AFL]].concat())?;
     tools::modules::get()?;
-    let _afl = shell.push_env("SHIM_AFL_DIR", tools::afl::get(shell)?);
+    tools::afl::get(shell)?;
+    Ok(build_binaries(shell)?.join("afl-shim"))
+}
+
+pub fn start_and_reset(shell: &Shell, settings: &Settings) -> Result<()> {
+    let shim = get_tools(shell)?;
+    let _afl = shell.push_env("SHIM_AFL_DIR", Afl::Latest.folder());
     let _quiet = shell.push_env("SHIM_LOG_LEVEL", "error");
-    let shim = build_binaries(shell)?.join("afl-shim");
 
     let examples = EXAMPLES.into_iter().filter(|name| settings.includes(name));
     let rows = examples.map(|name| row(shell, &shim, name, settings)).collect::<Result<Vec<_>>>()?;
@@ -70,4 +76,47 @@ fn row(shell: &Shell, shim: &Path, name: &str, settings: &Settings) -> Result<Ve
         format!("{:.2}", resetting / timed_runs * 1e6),
         format!("{:.0}%", 100.0 * resetting / (running + resetting)),
     ])
+}
+
+pub fn known_answers(shell: &Shell, settings: &Settings) -> Result<()> {
+    let shim = get_tools(shell)?;
+    let folder = Scratch::default();
+    let (source, seed) =
+        (include_str!("../../../bench/harnesses/gate.c"), folder.write("seed", "a seed of some length"));
+    let gate =
+        |name: &str| compile_c(&folder, name, source, WasmKind::LibFuzzer, &[&format!("-D{name}"), "-Wl,--strip-all"]);
+    let subjects = [
+        ("An i64", gate("I64"), seed.clone()),
+        ("An f64", gate("F64"), seed.clone()),
+        ("12 bytes behind memcmp", gate("STRING"), seed),
+        (
+            "The trap in es-module-lexer 0.3.24",
+            repository("examples/eslexer-trap.toml"),
+            repository("examples/seeds/eslexer"),
+        ),
+    ];
+
+    let mut rows = Vec::new();
+    for (name, target, seed) in subjects {
+        let mut row = vec![name.to_owned()];
+        for afl in Afl::BOTH {
+            let seconds = (1..=settings.runs).map(|random_seed| {
+                let (place, limit, random_seed) =
+                    (Scratch::default(), settings.seconds.to_string(), random_seed.to_string());
+                let (out, start) = (place.join("out"), Instant::now());
+                let fuzz = cmd!(
+                    shell,
+                    "{shim} fuzz {target} -i {seed} -o {out} --until-finding -V {limit} -- -s {random_seed}"
+                );
+                let ended = fuzz.env("SHIM_AFL_DIR", afl.folder()).ignore_status().quiet().output()?;
+                ensure!(ended.status.code() == Some(1), "{name} was not found within {limit} s");
+                Ok(start.elapsed().as_secs_f64())
+            });
+            row.push(format!("{:.1}", median(seconds.collect::<Result<_>>()?)));
+        }
+        rows.push(row);
+    }
+    print_table(&["Seconds until the summary", "AFL++ 4.04c", "AFL++ 4.40c"].map(String::from), &rows);
+    println!("\nMedians of {} runs.", settings.runs);
+    Ok(())
 }
