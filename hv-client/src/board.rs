@@ -16,7 +16,7 @@ use crate::link::{Failure, Link, PATIENCE};
 use crate::{Traffic, Wire, inputs};
 
 /// From power to a greeting, with room for a slow card.
-const BOOT_TIME: Duration = Duration::from_secs(15);
+pub const BOOT_TIME: Duration = Duration::from_secs(15);
 const POWER_CYCLES: u32 = 3;
 /// How long an unplugged adapter may take to come back.
 const REPLUG_TIME: Duration = Duration::from_secs(15);
@@ -94,7 +94,8 @@ impl Board {
         let greeting = match link.connect(PATIENCE + boot_time) {
             Ok(greeting) => greeting,
             Err(Failure::Port(error) | Failure::Fatal(error)) => return Err(error),
-            Err(Failure::Silence) if recovery.switch.is_some() => recovery.restart(&mut link)?,
+            // One that has only just been started gains nothing from another start.
+            Err(Failure::Silence) if recovery.switch.is_some() && boot_time.is_zero() => recovery.restart(&mut link)?,
             Err(Failure::Silence) => return Err(silence(&link)),
         };
         link.channel.wire.release();

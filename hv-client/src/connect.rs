@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use hv_protocol::BAUD_RATES;
 
 use crate::emulator::{self, Emulator};
-use crate::{Board, Notify, PowerSwitch, Recovery, Serial};
+use crate::{Board, Notify, PowerSwitch, Rebooter, Recovery, Serial};
 
 /// An emulator starts in a tenth of a second, unless the host is very busy.
 const EMULATOR_BOOT_TIME: Duration = Duration::from_secs(7);
@@ -49,7 +49,11 @@ impl std::fmt::Display for Place {
 pub struct Connection {
     pub place: Place,
     pub emulator: emulator::Setup,
+    /// How much longer than usual a real board may take to answer at first.
+    pub boot_time: Duration,
     pub fastest_baud: u32,
+    /// The port of a Pico that can cycle the power of a real board.
+    pub rebooter: Option<PathBuf>,
     pub restart_wait: Duration,
     pub suspects: Option<PathBuf>,
     pub notify: Notify,
@@ -60,7 +64,9 @@ impl Connection {
         Self {
             place,
             emulator: emulator::Setup::default(),
+            boot_time: Duration::ZERO,
             fastest_baud: BAUD_RATES[0],
+            rebooter: None,
             restart_wait: Duration::from_secs(60),
             suspects: None,
             notify: Arc::new(|text| tracing::warn!("{text}")),
@@ -69,7 +75,10 @@ impl Connection {
 
     pub fn open(&self) -> Result<Board> {
         let (port, boot_time, switch): (_, _, Option<Box<dyn PowerSwitch>>) = match &self.place {
-            Place::Device(path) => (path.clone(), Duration::ZERO, None),
+            Place::Device(path) => {
+                let rebooter = |port: &PathBuf| Box::new(Rebooter::new(Box::new(Serial::new(port)))) as _;
+                (path.clone(), self.boot_time, self.rebooter.as_ref().map(rebooter))
+            }
             Place::Qemu => {
                 let emulator = Emulator::start(&self.emulator)?;
                 (emulator.port(), EMULATOR_BOOT_TIME, Some(Box::new(emulator)))

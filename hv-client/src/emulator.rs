@@ -66,11 +66,12 @@ impl Emulator {
         let mut command = Command::new(self.setup.program());
         let threads = if self.setup.parallel { "multi" } else { "single" };
         let uart = self.ends.0.as_raw_fd();
+        // The small cache of translations is emptied before a sweep reuses a code page.
         // Never add -semihosting: through it, a fuzzed instruction could reach the host's files.
         command
             .args(["-M", "raspi4b", "-nodefaults", "-no-user-config"])
             .args(["-display", "none", "-serial", "chardev:uart"])
-            .args(["-accel", &format!("tcg,thread={threads},tb-size=64")])
+            .args(["-accel", &format!("tcg,thread={threads},tb-size=16")])
             .args(["-add-fd", &format!("fd={uart},set=1")])
             .args(["-chardev", "pipe,id=uart,path=/dev/fdset/1"])
             .arg("-kernel")

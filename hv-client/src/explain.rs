@@ -1,6 +1,6 @@
 //! A report in words, and as JSON.
 
-use hv_protocol::{Breach, CODE_ADDRESS, Changed, Ending, Exception, Report, Run, STEP_BUDGET, State, class};
+use hv_protocol::{Breach, CODE_ADDRESS, Ending, Exception, Report, Run, STEP_BUDGET, State, class};
 use serde_json::{Map, Value, json};
 
 use crate::{disassembly, inputs};
@@ -103,8 +103,7 @@ fn ending(ending: Ending) -> String {
 fn effects(run: Run<'_>, report: &Report) -> Vec<Vec<String>> {
     let mut effects = vec![Vec::new(); run.words().len()];
     for step in &report.trace {
-        let changed = (0..).zip(Changed::NAMES).filter(|(bit, _)| step.changed.0 >> bit & 1 == 1);
-        let parts: Vec<_> = (step.class.map(class_name).into_iter()).chain(changed.map(|(_, name)| name)).collect();
+        let parts: Vec<_> = (step.class.map(class_name).into_iter()).chain(step.changed.names()).collect();
         if let Some(of_slot) = effects.get_mut(usize::from(step.slot)) {
             of_slot.push(if parts.is_empty() { "no change".to_owned() } else { parts.join(", ") });
         }
@@ -151,11 +150,11 @@ pub fn text(run: Run<'_>, report: &Report, all: bool) -> String {
     lines.join("\n")
 }
 
+pub fn state_json(state: &State) -> Map<String, Value> {
+    registers(state).into_iter().map(|(name, value)| (name, value.into())).collect()
+}
+
 pub fn json(run: Run<'_>, report: &Report) -> Value {
-    let state = |state| -> Map<_, _> {
-        let registers = registers(state).into_iter();
-        registers.map(|(name, value)| (name, value.into())).collect()
-    };
     let instructions: Vec<_> = (run.words().zip(effects(run, report)))
         .map(|(word, effects)| {
             json!({"word": format!("{word:#010x}"), "text": disassembly::text(word), "effects": effects})
@@ -164,8 +163,8 @@ pub fn json(run: Run<'_>, report: &Report) -> Value {
     json!({
         "input": inputs::to_hex(run.code),
         "instructions": instructions,
-        "before": state(run.settings.start.state()),
-        "after": state(&report.after),
+        "before": state_json(run.settings.start.state()),
+        "after": state_json(&report.after),
         "ending": report.ending.name(),
         "exception": report.exception.map(|first| json!({
             "class": format!("{:#04x}", first.class()),

@@ -5,27 +5,33 @@
 
 #![deny(unsafe_code)]
 
+pub mod armv8;
 mod board;
 mod connect;
+pub mod diff;
 pub mod disassembly;
 pub mod emulator;
 pub mod explain;
 pub mod features;
 pub mod inputs;
 mod link;
+pub mod logs;
 pub mod mutator;
 pub mod plot;
+mod rebooter;
 pub mod score;
 pub mod self_test;
 mod serial;
 #[allow(unsafe_code)]
 mod spawn;
+pub mod sweep;
 mod target;
 mod wire;
 
-pub use board::{Answer, Board, Notify, PowerSwitch, Recovery};
+pub use board::{Answer, BOOT_TIME, Board, Notify, PowerSwitch, Recovery};
 pub use connect::{Connection, Place};
 pub use link::Traffic;
+pub use rebooter::Rebooter;
 pub use serial::Serial;
 pub use target::{Guidance, PiTarget};
 pub use wire::Wire;

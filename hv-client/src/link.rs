@@ -41,8 +41,8 @@ impl From<Error> for Failure {
 /// What has crossed the link, frames and all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Traffic {
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    /// Both ways together.
+    pub bytes: u64,
     pub resends: u64,
     pub baud: u32,
 }
@@ -74,12 +74,7 @@ impl Link {
     }
 
     pub fn traffic(&self) -> Traffic {
-        Traffic {
-            bytes_sent: self.channel.bytes_sent,
-            bytes_received: self.channel.bytes_received,
-            resends: self.resends,
-            baud: self.baud,
-        }
+        Traffic { bytes: self.channel.bytes, resends: self.resends, baud: self.baud }
     }
 
     pub fn now(&self) -> Duration {

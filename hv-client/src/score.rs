@@ -59,6 +59,8 @@ pub struct Evaluator {
     behaviours: HashSet<Behaviour>,
     bit_sum: u64,
     behaviour_sum: u64,
+    /// All that has crossed the link so far, for the CSV's last column. The caller keeps it up to date.
+    pub link_bytes: u64,
     csv_path: Option<PathBuf>,
     csv: Option<File>,
 }
@@ -100,8 +102,15 @@ impl Evaluator {
         let Some(path) = &self.csv_path else {
             return Ok(row);
         };
-        let line =
-            format!("{},{},{:.2},{},{:.2}\n", row.inputs, row.bits, row.mean_bits, row.behaviours, row.mean_behaviours);
+        let line = format!(
+            "{},{},{:.2},{},{:.2},{:.1}\n",
+            row.inputs,
+            row.bits,
+            row.mean_bits,
+            row.behaviours,
+            row.mean_behaviours,
+            self.link_bytes as f64 / self.inputs as f64
+        );
         let file = self.csv.take().map_or_else(|| create_csv(path), Ok);
         file.and_then(|file| self.csv.insert(file).write_all(line.as_bytes()))
             .with_context(|| format!("cannot write {}", path.display()))?;
@@ -118,7 +127,7 @@ fn create_csv(path: &Path) -> std::io::Result<File> {
         fs::rename(path, free)?;
     }
     let mut file = File::create(path)?;
-    writeln!(file, "{}", COLUMNS.join(","))?;
+    writeln!(file, "{},mean_link_bytes", COLUMNS.join(","))?;
     Ok(file)
 }
 

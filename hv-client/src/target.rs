@@ -73,12 +73,14 @@ impl PiTarget {
     fn run_on_board(&mut self, input: &[u8]) -> Result<Answer<Report>> {
         let settings = self.settings;
         let answer = self.board()?.run(settings, input)?;
+        let link_bytes = self.board()?.traffic().bytes;
         if let Some(records) = &mut self.records {
             let run = Run::new(self.settings, input);
             let report = match &answer {
                 Answer::Answered(report) => Some(report),
                 Answer::Froze => None,
             };
+            records.evaluator.link_bytes = link_bytes;
             records.evaluator.add(run, report)?;
             if let (Some(report), Observer::Behaviour) = (report, self.guidance.observer) {
                 (records.note_leads(run, report))

@@ -38,8 +38,8 @@ pub(crate) struct Channel {
     pub wire: Box<dyn Wire>,
     decoder: Box<Decoder>,
     latest: Header,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    /// Sent and received.
+    pub bytes: u64,
 }
 
 impl Channel {
@@ -48,8 +48,7 @@ impl Channel {
             wire,
             decoder: Box::default(),
             latest: Header { connection: crate::inputs::fresh_seed() as u32, sequence: 0 },
-            bytes_sent: 0,
-            bytes_received: 0,
+            bytes: 0,
         }
     }
 
@@ -63,7 +62,7 @@ impl Channel {
         let mut bytes = Vec::with_capacity(payload.len() + 64);
         frame::encode(header, payload, |byte| bytes.push(byte));
         self.wire.write(&bytes)?;
-        self.bytes_sent += bytes.len() as u64;
+        self.bytes += bytes.len() as u64;
 
         let mut deadline = self.wire.now() + wait;
         let mut buffer = [0; 1024];
@@ -73,7 +72,7 @@ impl Channel {
             && !left.is_zero()
         {
             let count = self.wire.read(&mut buffer, left)?;
-            self.bytes_received += count as u64;
+            self.bytes += count as u64;
             for &byte in &buffer[..count] {
                 match self.decoder.push(byte) {
                     Some(Received::Frame(from, reply)) if from == header && reply != payload => {

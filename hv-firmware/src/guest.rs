@@ -38,6 +38,10 @@ pub trait Cpu {
     /// Fills the code page with `words`, then zeros.
     fn load(&mut self, words: &[u32]);
 
+    /// Puts other memory behind the code page, ahead of a [`Cpu::load`]. QEMU is slow to forget a
+    /// page full of translated words, and has dropped them for free by the time that page comes back.
+    fn turn_page(&mut self) {}
+
     /// Resets everything that a guest can write, except what [`Cpu::enter`] takes from its state.
     fn reset(&mut self, start: Start);
 

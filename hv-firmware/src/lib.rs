@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod guest;
+pub mod log;
 pub mod server;
 pub mod stage2;
 mod swap;

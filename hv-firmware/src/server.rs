@@ -1,9 +1,12 @@
 //! The board's end of the link: answers each request once, and keeps the rate usable.
 
 use arrayvec::ArrayVec;
+use hv_protocol::card::Kind;
 use hv_protocol::frame::{self, Decoder, Header, Received};
 use hv_protocol::sweep::Words;
 use hv_protocol::{BASE_BAUD, BAUD_FALLBACK_MILLIS, BAUD_RATES, Greeting, LogStatus, Payload, Reply, Request, Run};
+
+use crate::log::{Card, Log};
 
 /// How many hosts' sequence numbers are remembered.
 const CONNECTIONS: usize = 16;
@@ -13,7 +16,7 @@ const CONNECTIONS: usize = 16;
 pub struct LineError;
 
 /// The hardware, as the server needs it.
-pub trait Machine {
+pub trait Machine: Card {
     fn receive(&mut self) -> Option<Result<u8, LineError>>;
     fn send(&mut self, byte: u8);
     /// Changes the rate, once everything sent so far has left.
@@ -43,6 +46,7 @@ struct Session {
     /// Names this boot: the header of the first hello, which no host sends twice.
     boot: Option<u64>,
     runs: u64,
+    log: Log,
     raised_baud: bool,
     fall_back_at: Option<u64>,
 }
@@ -99,12 +103,7 @@ impl Session {
                 self.doubt_baud(machine);
             }
             Some(Request::Echo(bytes)) => answer(machine, header, Reply::Echoed(bytes)),
-            Some(Request::Run(run)) => self.once(machine, header, |session, machine| {
-                let mut report = Payload::new();
-                session.runs += 1;
-                machine.run(run, &mut report);
-                Reply::Ran(LogStatus::Off, &report).encode(&mut session.saved_reply);
-            }),
+            Some(Request::Run(run)) => self.once(machine, header, |session, machine| session.run(machine, run)),
             Some(Request::Sweep(words)) => self.once(machine, header, |session, machine| {
                 let mut runs = Payload::new();
                 machine.sweep(words, &mut runs);
@@ -112,6 +111,22 @@ impl Session {
             }),
             Some(Request::SetBaud(_)) | None => answer(machine, header, Reply::Refused),
         }
+    }
+
+    fn run(&mut self, machine: &mut impl Machine, run: Run<'_>) {
+        self.runs += 1;
+        let mut bytes = Payload::new();
+        let mut status = LogStatus::Off;
+        if run.settings.log {
+            run.encode(&mut bytes);
+            self.log.append(machine, Kind::Input, self.runs as u32, &bytes);
+            bytes.clear();
+        }
+        machine.run(run, &mut bytes);
+        if run.settings.log {
+            status = self.log.append(machine, Kind::Report, self.runs as u32, &bytes);
+        }
+        Reply::Ran(status, &bytes).encode(&mut self.saved_reply);
     }
 
     /// Does the work of a new request, answers a resent one from the saved reply, and ignores an old one.

@@ -16,6 +16,7 @@ pub fn sweep(cpu: &mut impl Cpu, words: Words, mut record: impl FnMut(Verdict)) 
     while words.peek().is_some() {
         let page: ArrayVec<u32, PAGE_WORDS> = words.by_ref().take(PAGE_WORDS).collect();
         let mut verdicts = ArrayVec::<Verdict, PAGE_WORDS>::new();
+        cpu.turn_page();
         cpu.load(&page);
         cpu.reset(start);
         for (pc, &word) in (CODE_ADDRESS..).step_by(4).zip(&page) {

@@ -6,8 +6,10 @@
 #![forbid(unsafe_code)]
 
 mod bytes;
+pub mod card;
 pub mod frame;
 mod message;
+pub mod rebooter;
 mod report;
 mod state;
 pub mod sweep;

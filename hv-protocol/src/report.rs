@@ -107,8 +107,12 @@ pub struct Changed(pub u8);
 
 impl Changed {
     /// By bit, from the lowest.
-    pub const NAMES: [&str; 5] = ["registers", "sp", "flags", "vectors", "memory"];
+    const NAMES: [&str; 5] = ["registers", "sp", "flags", "vectors", "memory"];
     const ALL_BITS: u8 = 0x1f;
+
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        (0..).zip(Self::NAMES).filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, name)| name)
+    }
 
     pub fn between(before: &State, after: &State) -> Self {
         // A plain `!=` compares byte by byte on the board's target.

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod afl;
+pub mod card;
 mod clang;
 mod fuzz;
 pub mod goals;

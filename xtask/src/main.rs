@@ -3,9 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod card;
+mod container;
 mod dist;
 mod firmware;
-mod image;
 mod lint;
 mod suites;
 mod tools;
@@ -33,12 +34,13 @@ const TASKS: &[Task] = &[
     },
     Task { name: "bench", arguments: "[NAME...]", about: "Run the benchmarks; --help lists them", run: bench::run },
     Task { name: "firmware", arguments: "", about: "Build the Pi's and the Pico's firmware", run: firmware::run },
+    Task { name: "image", arguments: "BOOT_DIR ...", about: "Make the image of the Pi's SD card", run: card::run },
     Task { name: "dist", arguments: "", about: "Build the release archive, and print its path", run: dist::run },
     Task {
-        name: "image",
+        name: "container",
         arguments: "[--bootstrap]",
         about: "Build the container image with buildah, and fuzz in it",
-        run: image::run,
+        run: container::run,
     },
     Task { name: "lint", arguments: "", about: "Run rustfmt, clippy and the other linters", run: lint::run },
     Task {
@@ -61,7 +63,7 @@ fn main() -> ExitCode {
     let Some(task) = TASKS.iter().find(|task| task.name == name) else {
         eprintln!("Usage: cargo xtask TASK\n");
         for task in TASKS {
-            eprintln!("  {:8} {:12} {}", task.name, task.arguments, task.about);
+            eprintln!("  {:9} {:12} {}", task.name, task.arguments, task.about);
         }
         let asked_for_help = matches!(name, "help" | "--help" | "-h");
         return ExitCode::from(if asked_for_help { 0 } else { 2 });

@@ -106,6 +106,10 @@ impl Backend for BoardSettings {
             "-j {count} is refused: {} is one device, which runs one input at a time",
             self.name()
         );
+        ensure!(
+            count == 1 || self.connection.emulator.card.is_none(),
+            "-j {count} is refused: emulators cannot share a --card"
+        );
         Ok(())
     }
 
@@ -113,6 +117,10 @@ impl Backend for BoardSettings {
         plan.shim_arguments = self.words_for(self.named().into_iter().filter(|(_, value)| !value.is_empty()));
         plan.cutoff = TIMEOUT;
         plan.variables.extend(afl_variables(&folder.version_path())?);
+        // For the mutator, which lives in afl-fuzz.
+        plan.variables.extend(
+            self.guidance.input_length.map(|length| ("SHIM_INPUT_LENGTH".to_owned(), length.to_string().into())),
+        );
         if let Some(seed) = self.seed {
             ensure!(plan.members.len() == 1, "--seed cannot make several instances repeatable: leave it or -j out");
             // The other schedules prefer inputs by their time, which varies.
@@ -135,7 +143,7 @@ impl Backend for BoardSettings {
 
 impl BoardSettings {
     fn words_for(&self, options: impl Iterator<Item = (&'static str, OsString)>) -> Vec<OsString> {
-        let flags = options.flat_map(|(name, value)| [format!("--{name}").into(), value]);
+        let flags = options.map(|(name, value)| OsString::from_iter([format!("--{name}=").into(), value]));
         std::iter::once(self.name().into()).chain(flags).collect()
     }
 }
@@ -144,8 +152,10 @@ impl Runner for PiTarget {}
 
 /// The variables that suit afl-fuzz to a board, with our mutator put in `folder`. The user's own values win.
 fn afl_variables(folder: &Path) -> Result<Vec<(String, OsString)>> {
-    // Every run costs time on the wire: trimming gains nothing, and three calibrations are enough.
-    let mut ours = vec![("AFL_DISABLE_TRIM", "1".into()), ("AFL_FAST_CAL", "1".into())];
+    // Every run costs time on the wire: trimming and the search for length fields gain nothing, and
+    // three calibrations are enough.
+    let mut ours =
+        Vec::from(["AFL_DISABLE_TRIM", "AFL_FRAMESHIFT_DISABLE", "AFL_FAST_CAL"].map(|name| (name, "1".into())));
     if env::var_os(MUTATOR_VARIABLE).is_none() {
         let library: PathBuf = absolute(folder).join(format!("a64-mutator-{}.so", files::digest(mutator::LIBRARY)));
         files::write(&library, mutator::LIBRARY)?;

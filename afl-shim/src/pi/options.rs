@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use hv_client::features::{Feedback, Observer};
 use hv_client::{Connection, Guidance, Place};
 use hv_protocol::{BASE_BAUD, BAUD_RATES, GUEST_CORES, OnFault, PAGE_BYTES, RunSettings, Start};
-use wasm_server::settings::Variables;
+use wasm_server::settings::{Variables, parse_switch};
 
 const HEADING: &str = "Board options";
 
@@ -55,6 +55,10 @@ pub struct RunArgs {
     /// The core that runs the inputs: 1, 2 or 3 [default: 1] [env: SHIM_CORE]
     #[arg(long, value_parser = parse_core, help_heading = HEADING)]
     core: Option<u8>,
+    /// Record each input and its result on the board's SD card [env: SHIM_SD_LOG]
+    #[arg(long, value_name = "BOOL", value_parser = parse_switch, help_heading = HEADING)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    sd_log: Option<bool>,
 }
 
 /// How the board is reached.
@@ -63,6 +67,12 @@ pub struct LinkArgs {
     /// The image that pi:qemu boots [default: from `cargo xtask firmware`] [env: SHIM_KERNEL]
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     kernel: Option<PathBuf>,
+    /// The image in pi:qemu's SD slot [env: SHIM_CARD]
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    card: Option<PathBuf>,
+    /// The serial port of a Pico that can cycle the board's power [env: SHIM_REBOOTER]
+    #[arg(long, value_name = "DEVICE", help_heading = HEADING)]
+    rebooter: Option<PathBuf>,
     /// The fastest rate to try [default: 3000000] [env: SHIM_BAUD]
     #[arg(long, value_name = "RATE", value_parser = parse_baud, help_heading = HEADING)]
     baud: Option<u32>,
@@ -92,6 +102,8 @@ impl LinkArgs {
     pub fn resolve(&self, place: Place, variables: &Variables) -> Result<Connection> {
         let mut connection = Connection::new(place);
         connection.emulator.kernel = variables.or_text(self.kernel.clone(), &["SHIM_KERNEL"]);
+        connection.emulator.card = variables.or_text(self.card.clone(), &["SHIM_CARD"]);
+        connection.rebooter = variables.or_text(self.rebooter.clone(), &["SHIM_REBOOTER"]);
         if let Some(baud) = variables.or_converted(self.baud, &["SHIM_BAUD"], parse_baud)? {
             connection.fastest_baud = baud;
         }
@@ -109,7 +121,7 @@ impl RunArgs {
             start: variables.or_converted(self.start, &["SHIM_START"], parse_start)?.unwrap_or_default(),
             on_fault: variables.or_converted(self.on_fault, &["SHIM_ON_FAULT"], parse_on_fault)?.unwrap_or_default(),
             core: variables.or_converted(self.core, &["SHIM_CORE"], parse_core)?.unwrap_or(default.core),
-            log: false,
+            log: variables.or_switch(self.sd_log, &["SHIM_SD_LOG"])?,
         })
     }
 }
@@ -175,7 +187,10 @@ impl BoardSettings {
             ("start", run.start.name().into()),
             ("on-fault", run.on_fault.name().into()),
             ("core", text(Some(run.core))),
+            ("sd-log", text(Some(run.log))),
             ("kernel", path(&connection.emulator.kernel)),
+            ("card", path(&connection.emulator.card)),
+            ("rebooter", path(&connection.rebooter)),
             ("baud", text(Some(connection.fastest_baud))),
             ("restart-wait", text(Some(connection.restart_wait.as_secs()))),
         ]

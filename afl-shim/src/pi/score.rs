@@ -37,7 +37,6 @@ pub fn blind(args: &BlindArgs, variables: &Variables) -> Result<Verdict> {
     let mut board = args.board.resolve(variables)?.open()?;
     let mut evaluator = Evaluator::new(args.out.clone());
     let mut verdict = Verdict::Clean;
-    let before = board.traffic();
     for input in inputs::random(seed, length).take(args.count as usize) {
         let (report, finding) = match board.run(settings, &input)? {
             Answer::Answered(report) => (Some(report.clone()), report.breach.map(explain::breach)),
@@ -47,13 +46,12 @@ pub fn blind(args: &BlindArgs, variables: &Variables) -> Result<Verdict> {
             verdict = Verdict::Found;
             say(format!("{finding}: {}", inputs::to_hex(&input)))?;
         }
+        evaluator.link_bytes = board.traffic().bytes;
         evaluator.add(Run::new(settings, &input), report.as_ref())?.map_or(Ok(()), say)?;
     }
     evaluator.finish()?.map_or(Ok(()), say)?;
-    let after = board.traffic();
-    let [sent, received] = [after.bytes_sent - before.bytes_sent, after.bytes_received - before.bytes_received]
-        .map(|bytes| bytes as f64 / f64::from(args.count));
-    say(format!("Bytes for each input: {sent:.1} sent, {received:.1} received"))?;
+    let bytes = board.traffic().bytes as f64 / f64::from(args.count);
+    say(format!("Bytes for each input: {bytes:.1} on the link, both ways together"))?;
     Ok(verdict)
 }
 

@@ -13,6 +13,13 @@ mod install;
 mod modules;
 mod parallel;
 mod programs;
+mod pi;
+mod pi_recovery;
+mod pi_tools;
+#[path = "../../../hv-client/tests/client/pico.rs"]
+mod pico;
+#[path = "../../../hv-client/tests/client/proxy.rs"]
+mod proxy;
 mod published;
 mod resume;
 mod run;

@@ -15,6 +15,7 @@ const MUTANTS_PER_TURN: u32 = 64;
 pub struct Plugin {
     mutator: Mutator,
     mutant: Vec<u8>,
+    fixed_length: Option<usize>,
 }
 
 impl Plugin {
@@ -33,7 +34,8 @@ impl Plugin {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn afl_custom_init(_afl: *mut c_void, seed: u32) -> Box<Plugin> {
-    Box::new(Plugin { mutator: Mutator::new(seed.into()), mutant: Vec::new() })
+    let fixed_length = std::env::var("SHIM_INPUT_LENGTH").ok().and_then(|text| text.trim().parse().ok());
+    Box::new(Plugin { fixed_length, mutator: Mutator::new(seed.into()), mutant: Vec::new() })
 }
 
 /// A fixed count, since AFL++'s own would depend on timing.
@@ -58,7 +60,7 @@ pub unsafe extern "C" fn afl_custom_fuzz(
     // SAFETY: the caller's promise.
     let input = unsafe { std::slice::from_raw_parts(input, length) };
     input.clone_into(&mut plugin.mutant);
-    plugin.mutant.resize(length.next_multiple_of(4).max(4).min(longest), 0);
+    plugin.mutant.resize(plugin.fixed_length.unwrap_or(length.next_multiple_of(4)).max(4).min(longest), 0);
     plugin.mutator.mutate(&mut plugin.mutant);
     *mutant = plugin.mutant.as_ptr();
     plugin.mutant.len()

@@ -129,7 +129,7 @@ fn an_input_costs_under_half_the_bytes_of_whole_states() {
         assert!(explain::json(Run::new(RunSettings::default(), &input), &report)["after"]["v31"].is_string());
     }
     let after = board.traffic();
-    let bytes = (after.bytes_sent + after.bytes_received - before.bytes_sent - before.bytes_received) / 200;
+    let bytes = (after.bytes - before.bytes) / 200;
     // Even states of only X0 to X30, SP and PC would not change that.
     assert!(bytes <= (100 + 2 * 33 * 8) / 2, "{bytes}");
 }

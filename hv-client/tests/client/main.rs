@@ -1,12 +1,16 @@
 //! The host's end against the firmware: its logic on a simulated link, and the real image in QEMU.
 
+mod card;
 mod guest;
 mod hostile;
 mod link;
 mod observers;
+mod pico;
 mod proxy;
+mod rebooter;
 mod serial;
 mod simulation;
+mod sweep;
 
 use hv_client::{Board, Connection, Place, inputs};
 use hv_protocol::{Report, RunSettings};

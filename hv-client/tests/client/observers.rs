@@ -7,13 +7,13 @@ use hv_client::features::{Behaviour, Feedback, Observer};
 use hv_client::mutator::Mutator;
 use hv_client::score::{self, Evaluator, Row};
 use hv_client::{Connection, Guidance, PiTarget, Place, disassembly, emulator, inputs, plot};
-use hv_protocol::{Breach, Changed, Exception, Payload, Reply, Report, Run, RunSettings, Start, Step};
+use hv_protocol::{Breach, Changed, Exception, Report, Run, RunSettings, Start, Step};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use shim_target::{Outcome, Target};
 use test_support::Scratch;
 
-use crate::proxy::{Frame, Proxy};
+use crate::proxy::Proxy;
 use crate::qemu;
 
 /// mov x0, #42; udf #0
@@ -82,13 +82,7 @@ fn the_evaluator_writes_a_row_for_every_hundred_inputs() {
 #[test]
 fn a_breach_is_a_finding_and_an_exception_is_not() {
     let proxy = Proxy::start(&emulator::Setup::default(), |frame| {
-        let Some(Reply::Ran(log, bytes)) = Reply::decode(frame.payload) else { return frame.bytes() };
-        let mut report = Report::decode(Start::Pattern, bytes).unwrap();
-        report.breach = (report.after.x[0] == 42).then_some(Breach::CodePage);
-        let (mut bytes, mut payload) = (Payload::new(), Payload::new());
-        report.encode(Start::Pattern, &mut bytes);
-        Reply::Ran(log, &bytes).encode(&mut payload);
-        Frame { payload: &payload, ..frame }.bytes()
+        frame.with_report(|report| report.breach = (report.after.x[0] == 42).then_some(Breach::CodePage))
     });
     let connection = Connection::new(Place::Device(proxy.port()));
     let mut target = PiTarget::new(connection, RunSettings::default(), Guidance::default(), None);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hv_client::emulator::{Emulator, Setup, terminal_pair};
 use hv_protocol::frame::{self, Decoder, Header, Received};
-use hv_protocol::scramble;
+use hv_protocol::{Payload, Reply, Report, Start, scramble};
 use serialport::{SerialPort, TTYPort};
 
 pub struct Frame<'a> {
@@ -23,6 +23,17 @@ impl Frame<'_> {
         let mut bytes = Vec::new();
         frame::encode(self.header, self.payload, |byte| bytes.push(byte));
         bytes
+    }
+
+    /// The same frame, but with the report in it altered, if it has one from the patterned start.
+    pub fn with_report(self, alter: impl FnOnce(&mut Report)) -> Vec<u8> {
+        let Some(Reply::Ran(log, bytes)) = Reply::decode(self.payload) else { return self.bytes() };
+        let mut report = Report::decode(Start::Pattern, bytes).unwrap();
+        alter(&mut report);
+        let (mut bytes, mut payload) = (Payload::new(), Payload::new());
+        report.encode(Start::Pattern, &mut bytes);
+        Reply::Ran(log, &bytes).encode(&mut payload);
+        Frame { payload: &payload, ..self }.bytes()
     }
 }
 

@@ -2,12 +2,16 @@
 //! baud rates that must match, a watchdog that counts, and a slow boot.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use hv_client::{Board, PowerSwitch, Recovery, Wire, inputs};
+use hv_firmware::log::Card;
+use hv_protocol::card::{BLANK, Sector};
 use hv_firmware::server::{LineError, Machine, Server};
 use hv_protocol::sweep::{Verdict, Words, encode_runs};
 use hv_protocol::{BASE_BAUD, BAUD_RATES, Greeting, Payload, Report, Run, WATCHDOG_MILLIS};
@@ -34,6 +38,7 @@ pub struct World {
     pub freezes_to_come: u32,
     pub watchdog_is_broken: bool,
     pub frozen: bool,
+    pub card: Option<File>,
     /// Every input run, in order.
     pub executed: Vec<Vec<u8>>,
     pub power_cycles: Vec<Duration>,
@@ -53,6 +58,23 @@ pub fn expected(run: Run<'_>) -> Report {
     let mut report = Report::unchanged(run.settings.start);
     report.after.x[0] = inputs::hash(run.words());
     report
+}
+
+impl Card for World {
+    fn start_card(&mut self) -> Option<()> {
+        self.card.as_ref().map(drop)
+    }
+
+    fn read_sector(&mut self, place: u32) -> Option<Sector> {
+        let mut sector = BLANK;
+        self.card.as_ref()?.read_exact_at(&mut sector, 512 * u64::from(place)).ok().map(|()| sector)
+    }
+
+    fn write_sector(&mut self, place: u32, sector: &Sector) -> Option<()> {
+        self.card.as_ref().filter(|_| !self.frozen).map_or(self.frozen.then_some(()), |card| {
+            card.write_all_at(sector, 512 * u64::from(place)).ok()
+        })
+    }
 }
 
 impl Machine for World {

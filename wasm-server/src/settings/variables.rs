@@ -49,6 +49,9 @@ pub const KEYS: &[&str] = &[
     "SHIM_ON_FAULT",
     "SHIM_CORE",
     "SHIM_KERNEL",
+    "SHIM_SD_LOG",
+    "SHIM_CARD",
+    "SHIM_REBOOTER",
     "SHIM_BAUD",
     "SHIM_RESTART_WAIT",
     // KTH WAFL's names.

@@ -6,6 +6,7 @@ mod libraries;
 mod peers;
 mod plot;
 mod published;
+mod pi;
 mod race;
 mod reports;
 mod server;
@@ -46,6 +47,10 @@ const BENCHMARKS: &[Benchmark] = &[
         about: "the time until known constants and bugs are found",
         run: published::known_answers,
     },
+    Benchmark { name: "pi-score", about: "Each observer's score on the Pi, beside blind input", run: pi::observers },
+    Benchmark { name: "pi-guided", about: "Behaviours found with guidance and without", run: pi::guidance },
+    Benchmark { name: "pi-wire", about: "Bytes on the UART for each input", run: pi::wire },
+    Benchmark { name: "pi-sweep", about: "A sweep, against one word at a time", run: pi::sweep },
 ];
 
 pub struct Settings {

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use arrayvec::ArrayVec;
 use hv_firmware::guest::{Cpu, Exit, Pace};
 use hv_firmware::stage2::{self, Placement, Tables};
-use hv_protocol::{Breach, Exception, PAGE_WORDS, Scratch, Start, State, VECTOR_ADDRESS, class, digest};
+use hv_protocol::{Breach, Exception, PAGE_BYTES, PAGE_WORDS, Scratch, Start, State, VECTOR_ADDRESS, class, digest};
 
 use crate::arch;
 use crate::gic::{self, Interrupt};
@@ -26,6 +26,7 @@ const PSTATE_SP_EL1: u64 = 1;
 const PSTATE_AARCH32: u64 = 1 << 4;
 const PSTATE_STEP: u64 = 1 << 21;
 const SERROR_PENDING: u64 = 1 << 8;
+const CODE_PAGES: usize = 32;
 const GUARD_WORD: u64 = 0xa5c3_5a3c_a5c3_5a3c;
 
 /// Sets the registers that confine the guest. Many of them start unknown on a real core.
@@ -76,7 +77,8 @@ control_registers! {
 #[repr(C, align(4096))]
 struct Memory {
     tables: Tables,
-    code: [u32; PAGE_WORDS],
+    /// One is mapped at a time.
+    code: [[u32; PAGE_WORDS]; CODE_PAGES],
     guard_below: Scratch,
     scratch: Scratch,
     guard_above: Scratch,
@@ -87,6 +89,7 @@ static mut MEMORY: [MaybeUninit<Memory>; 3] = [const { MaybeUninit::zeroed() }; 
 pub struct Core {
     /// Not a reference, since the guest writes to it behind our back.
     memory: *mut Memory,
+    page: usize,
     /// What the code page should hold, before its zeros.
     loaded: ArrayVec<u32, PAGE_WORDS>,
     control_sum: u64,
@@ -100,6 +103,7 @@ impl Core {
         let all = (&raw mut MEMORY).cast::<Memory>();
         let mut core = Self {
             memory: all.wrapping_add(usize::from(number) - 1),
+            page: 0,
             loaded: ArrayVec::new(),
             control_sum: 0,
             stepping: false,
@@ -123,29 +127,34 @@ impl Core {
         let at = |offset: usize| (self.memory.expose_provenance() + offset) as u64;
         Placement {
             tables: at(core::mem::offset_of!(Memory, tables)),
-            code: at(core::mem::offset_of!(Memory, code)),
+            code: at(core::mem::offset_of!(Memory, code) + self.page * PAGE_BYTES),
             scratch: at(core::mem::offset_of!(Memory, scratch)),
         }
     }
 
-    fn confine(&mut self) {
-        let placement = self.placement();
+    /// Maps the current code page, and blanks it.
+    fn map_memory(&mut self) {
+        let (placement, page) = (self.placement(), self.page);
         self.loaded.clear();
         let memory = self.memory_mut();
         placement.write(&mut memory.tables);
-        memory.guard_below.fill(GUARD_WORD);
-        memory.guard_above.fill(GUARD_WORD);
-        memory.code.fill(0);
-        arch::publish_code(&memory.code);
+        memory.code[page].fill(0);
+        arch::publish_code(&memory.code[page]);
+    }
+
+    fn confine(&mut self) {
+        self.map_memory();
+        self.memory_mut().guard_below.fill(GUARD_WORD);
+        self.memory_mut().guard_above.fill(GUARD_WORD);
         // The OS lock is set after a reset, and would block single-stepping.
         write_register!("oslar_el1", 0);
-        write_control_registers(placement.tables);
+        write_control_registers(self.placement().tables);
         self.control_sum = sum_control_registers();
     }
 
     fn find_breach(&self) -> Option<Breach> {
         let memory = self.memory();
-        let (input, rest) = memory.code.split_at(self.loaded.len());
+        let (input, rest) = memory.code[self.page].split_at(self.loaded.len());
         let altered = (input.iter().zip(&self.loaded)).fold(0, |bits, (a, b)| bits | a ^ b);
         let guard_altered = |page: &Scratch| page.iter().any(|&word| word != GUARD_WORD);
         if rest.iter().fold(altered, |bits, word| bits | word) != 0 {
@@ -162,15 +171,20 @@ impl Core {
 
 impl Cpu for Core {
     fn load(&mut self, words: &[u32]) {
-        let touched = self.loaded.len().max(words.len());
+        let (page, touched) = (self.page, self.loaded.len().max(words.len()));
         self.loaded.clear();
         self.loaded.extend(words.iter().copied());
-        let code = &mut self.memory_mut().code[..touched];
+        let code = &mut self.memory_mut().code[page][..touched];
         code[..words.len()].copy_from_slice(words);
         code[words.len()..].fill(0);
-        // Also drops whatever a speculative translation left (Cortex-A72 erratum 1319367).
+        // Drops the last page, and whatever a speculative translation left (Cortex-A72 erratum 1319367).
         instructions!("tlbi vmalls12e1");
         arch::publish_code(code);
+    }
+
+    fn turn_page(&mut self) {
+        self.page = (self.page + 1) % CODE_PAGES;
+        self.map_memory();
     }
 
     fn reset(&mut self, start: Start) {

@@ -41,7 +41,8 @@ pub fn start_core() {
     enable(WAKE);
     enable(TIMER);
     PRIORITY_MASK.write(0xff);
-    INTERFACE.write(1);
+    // The boot stub has turned off the bypass lines, and that must stay.
+    INTERFACE.modify(0x201, 1);
 }
 
 fn enable(id: usize) {

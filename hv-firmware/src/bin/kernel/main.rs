@@ -9,9 +9,12 @@ mod cpu;
 mod gic;
 mod jobs;
 mod mmio;
+mod sd;
 mod uart;
 mod watchdog;
 
+use hv_firmware::log::Card;
+use hv_protocol::card::Sector;
 use hv_firmware::server::{LineError, Machine, Server};
 use hv_protocol::sweep::Words;
 use hv_protocol::{Payload, Run};
@@ -32,7 +35,7 @@ extern "C" fn serve_link() -> ! {
     uart::start();
     gic::start_distributor();
     gic::start_core();
-    let mut board = Board { workers: jobs::Workers::start() };
+    let mut board = Board { workers: jobs::Workers::start(), card: None };
     let mut server = Server::default();
     arch::start_timer(TICK_MILLIS);
     loop {
@@ -53,6 +56,22 @@ fn sleep() {
 
 struct Board {
     workers: jobs::Workers,
+    card: Option<sd::SdCard>,
+}
+
+impl Card for Board {
+    fn start_card(&mut self) -> Option<()> {
+        self.card = sd::SdCard::find();
+        self.card.as_ref().map(drop)
+    }
+
+    fn read_sector(&mut self, place: u32) -> Option<Sector> {
+        self.card.as_ref()?.read(place)
+    }
+
+    fn write_sector(&mut self, place: u32, sector: &Sector) -> Option<()> {
+        self.card.as_ref()?.write(place, sector)
+    }
 }
 
 impl Machine for Board {

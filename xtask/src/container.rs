@@ -22,7 +22,7 @@ pub fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
     let bases = match arguments {
         [] => Vec::new(),
         [flag] if flag == "--bootstrap" => bootstrap(shell)?,
-        _ => bail!("usage: cargo xtask image [--bootstrap]"),
+        _ => bail!("usage: cargo xtask container [--bootstrap]"),
     };
     cmd!(shell, "buildah build --isolation chroot {bases...} --file docker/Dockerfile --tag {IMAGE} .").run()?;
     fuzz_fibo(shell)?;
