@@ -26,7 +26,7 @@ struct Lab<'a> {
 impl<'a> Lab<'a> {
     fn new(shell: &'a Shell) -> Result<Self> {
         firmware::get_for_tests(shell)?;
-        tools::afl::get(shell)?;
+        tools::apt::install(shell, &[tools::DEBIAN_AFL])?;
         Ok(Self { shell, shim: build_binaries(shell)?.join("afl-shim"), folder: Scratch::default() })
     }
 
@@ -34,7 +34,7 @@ impl<'a> Lab<'a> {
     fn afl_shim(&self, arguments: &str) -> Result<String> {
         let (shim, arguments) = (&self.shim, arguments.split(' '));
         let _inside = self.shell.push_dir(&self.folder);
-        let output = cmd!(self.shell, "{shim} {arguments...}").env("SHIM_AFL_DIR", Afl::Latest.folder()).output()?;
+        let output = cmd!(self.shell, "{shim} {arguments...}").env("SHIM_AFL_DIR", Afl::Debian.folder()).output()?;
         Ok(String::from_utf8([output.stderr, output.stdout].concat())?)
     }
 
