@@ -9,6 +9,7 @@ mod plot;
 mod published;
 mod race;
 mod reports;
+mod screening;
 mod server;
 
 use std::path::PathBuf;
@@ -31,6 +32,11 @@ const BENCHMARKS: &[Benchmark] = &[
         run: race::against_native,
     },
     Benchmark { name: "peers", about: "afl-shim fuzz, against native AFL++ and wasmfuzz", run: peers::race },
+    Benchmark {
+        name: "screening",
+        about: "published modules with screening and without",
+        run: screening::with_and_without,
+    },
     Benchmark { name: "interfaces", about: "each command, on small and large cases", run: interfaces::time_all },
     Benchmark { name: "instances", about: "two instances on two cores, against one", run: instances::two_against_one },
     Benchmark {
@@ -58,7 +64,7 @@ pub struct Settings {
     pub seconds: u64,
     /// How many runs a median is taken of.
     pub runs: u64,
-    /// How many runs of `peers` go on at once, each on its own core.
+    /// How many runs of `peers` or `screening` go on at once, each on its own core.
     pub cores: usize,
     /// The subjects to run, or none for all.
     only: Vec<String>,

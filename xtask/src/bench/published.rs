@@ -11,7 +11,7 @@ use xshell::{Shell, cmd};
 use super::{Settings, build_binaries, median, print_table};
 use crate::tools;
 
-const EXAMPLES: [&str; 7] = ["llhttp", "sqljs", "brotli", "eslexer", "usvg", "gofmt", "ananas"];
+pub const EXAMPLES: [&str; 7] = ["llhttp", "sqljs", "brotli", "eslexer", "usvg", "gofmt", "ananas"];
 /// Of each queue entry.
 const REPEATS: &str = "6";
 
