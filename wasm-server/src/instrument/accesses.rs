@@ -57,7 +57,8 @@ impl Rewriter<'_> {
         let end = offset + bytes;
 
         let initial_bytes = self.context.module.memories[memory as usize].initial * PAGE_BYTES;
-        let may_trap = !(base == Operand::Constant(0) && end <= initial_bytes)
+        let is_always_there = base == Operand::Constant(0) && end <= initial_bytes;
+        let may_trap = !is_always_there
             && !self.facts.holds(memory, base, |fact| matches!(fact, Fact::InBounds { end: known } if end <= known));
         let covers = |fact| matches!(fact, Fact::Marked { from } if from <= offset && end <= from + MARK_SLACK);
         let needs_mark = writes && !self.facts.holds(memory, base, covers);

@@ -94,8 +94,9 @@ fn drain(counters: &mut [u32], edges: &Edges, mut take: impl FnMut(usize, [u32; 
         }
         while let Some(CoveredFunction { branches, .. }) = functions.get(entered.trailing_zeros() as usize) {
             entered &= entered - 1;
-            for group in branches.start / COUNTER_GROUP..branches.end.div_ceil(COUNTER_GROUP) {
-                take(group, take_group(&mut groups[group]));
+            let first = branches.start / COUNTER_GROUP;
+            for (group, counts) in (first..).zip(&mut groups[first..branches.end.div_ceil(COUNTER_GROUP)]) {
+                take(group, take_group(counts));
             }
         }
     }

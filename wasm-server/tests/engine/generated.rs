@@ -22,7 +22,7 @@ fn generate(seed: u64, exceptions: bool) -> Vec<u8> {
         canonicalize_nans: true,
         export_everything: true,
         // Most modules trap at once otherwise, and half of them should get further.
-        disallow_traps: seed % 2 == 0,
+        disallow_traps: seed.is_multiple_of(2),
         exceptions_enabled: exceptions,
         gc_enabled: false,
         threads_enabled: false,
@@ -77,10 +77,14 @@ fn state(runner: &mut dyn Plain, instance: usize, module: &Module) -> (Vec<Value
 
 /// Gives the number of calls that returned.
 fn compare_with_original(engine: Engine, seed: u64) -> usize {
-    let binary = generate(seed, engine == Engine::Wasmtime && seed % 3 == 0);
+    let binary = generate(seed, engine == Engine::Wasmtime && seed.is_multiple_of(3));
     let module = Module::parse(binary.clone(), engine).unwrap();
     let runner = &mut *plain(engine);
-    let plan = Plan { comparisons: seed % 5 == 0, coarse_marks: seed % 7 == 0, ..Instrumented::plan(engine) };
+    let plan = Plan {
+        comparisons: seed.is_multiple_of(5),
+        coarse_marks: seed.is_multiple_of(7),
+        ..Instrumented::plan(engine)
+    };
     let (original, instrumented) = match (runner.instantiate(&binary), Instrumented::start(runner, &module, plan)) {
         (Ok(original), Ok(instrumented)) => (original, instrumented),
         (original, instrumented) => {
