@@ -65,7 +65,10 @@ impl Sighting {
             Outcome::Crash(crash) => {
                 sighting.stack.clone_from(&crash.stack);
                 sighting.signature.0 = match crash.kind {
-                    CrashKind::StackExhausted | CrashKind::StackOverflow => vec![crash.site],
+                    CrashKind::StackExhausted | CrashKind::StackOverflow => {
+                        let cycle = lowest_recurring(&crash.stack).map(|frame| crash.stack[frame].function.into());
+                        vec![cycle.unwrap_or(crash.site)]
+                    }
                     kind => offsets_that_matter(kind, &crash.stack, symbols),
                 };
                 if is_deliberate(crash.kind) {
@@ -155,9 +158,13 @@ fn find_spin(stack: &[Frame], edges: &Edges, counts: &[u8]) -> Option<Spin> {
     let loops = |frame: &Frame| {
         edges.of(frame.function).is_some_and(|(entry, mut branches)| !is_busy(entry) && branches.any(is_busy))
     };
-    let recurs = |frame: &Frame| stack.iter().filter(|other| other.function == frame.function).count() > 1;
-    let recursive = (0..stack.len()).filter(|&frame| recurs(&stack[frame])).min_by_key(|&frame| stack[frame].function);
     let looping = stack.iter().position(loops).map(|frame| Spin { frame, is_loop: true });
     let outermost = stack.len().checked_sub(1).map(|frame| Spin { frame, is_loop: true });
-    looping.or(recursive.map(|frame| Spin { frame, is_loop: false })).or(outermost)
+    looping.or(lowest_recurring(stack).map(|frame| Spin { frame, is_loop: false })).or(outermost)
+}
+
+/// The position of one function of a cycle of calls, and the same one wherever the cycle was left.
+fn lowest_recurring(stack: &[Frame]) -> Option<usize> {
+    let recurs = |frame: &Frame| stack.iter().filter(|other| other.function == frame.function).count() > 1;
+    (0..stack.len()).filter(|&frame| recurs(&stack[frame])).min_by_key(|&frame| stack[frame].function)
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use campaign::{Findings, Folder, Replayer, Status, files};
+use shim_target::Outcome;
 
 use crate::backend::{Backend, Runner, Sanitized};
 use crate::commands::{Verdict, status};
@@ -39,7 +40,12 @@ pub fn print(
         }
         say(format!("\n{} [{inputs}]", explain::headline(&group.outcome)))?;
         let arguments = explain::arguments(&shape, &files::read_input(&group.input)?);
-        let details = explain::details(&group.outcome, replayer.target().module()).into_iter();
+        let mut outcome = group.outcome.clone();
+        if let Outcome::Crash(crash) = &mut outcome {
+            // They would be cut short.
+            crash.related.clear();
+        }
+        let details = explain::details(&outcome, replayer.target().module()).into_iter();
         for line in arguments.into_iter().chain(details.take(MOST_DETAILS)) {
             say(format!("    {line}"))?;
         }
