@@ -52,7 +52,8 @@ fn row(shell: &Shell, shim: &Path, name: &str, settings: &Settings) -> Result<Ve
     };
     // This one also fills the cache of compiled code.
     fuzz("out", &["-V", &settings.seconds.to_string(), "--", "-s", "1"])?;
-    let starts = (0..settings.runs).map(|run| fuzz(&format!("start-{run}"), &["--", "-s", "1", "-E", "1"]));
+    let starts = (0..settings.runs)
+        .map(|run| fuzz(&format!("start-{run}"), &["--no-sanitizer-replay", "--", "-s", "1", "-E", "1"]));
     let start = median(starts.collect::<Result<_>>()?);
 
     let status: Value = serde_json::from_str(&cmd!(shell, "{shim} status out --json").read()?)?;
