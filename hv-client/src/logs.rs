@@ -93,7 +93,9 @@ impl Source {
     fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => anyhow!("no permission to read {name}: use sudo, or name the mounted partition"),
+            ErrorKind::PermissionDenied => {
+                anyhow!("no permission to read {name}: use sudo, or name the mounted partition")
+            }
             _ => anyhow!("cannot read {name}: {error}"),
         })?;
         let mut source = Self { file, name, log: None };

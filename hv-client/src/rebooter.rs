@@ -42,7 +42,9 @@ impl Rebooter {
         match reply.context("the rebooter cannot be reached")? {
             Some(reply) if reply == expected => Ok(()),
             Some(_) => bail!("{port} is the board's port, not the rebooter's. Are the two swapped?"),
-            None => bail!("no rebooter answers on {port}. Copy the rebooter.uf2 from `cargo xtask firmware` to the Pico"),
+            None => {
+                bail!("no rebooter answers on {port}. Copy the rebooter.uf2 from `cargo xtask firmware` to the Pico")
+            }
         }
     }
 }

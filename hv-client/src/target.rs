@@ -130,6 +130,10 @@ impl Target for PiTarget {
         Ok(())
     }
 
+    fn runs_when_settling(&self) -> bool {
+        true
+    }
+
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
         let input = self.fit(input);
         let answer = match self.settled.take() {

@@ -49,19 +49,19 @@ impl Writer {
             None => Ok(true),
         };
         let mut next = 0;
-        'search: loop {
+        loop {
             let mut limit = file.sector_count();
             while next < limit {
                 let middle = next.midpoint(limit);
                 (next, limit) = if is_blank(middle)? { (next, middle) } else { (middle + 1, limit) };
             }
-            for index in next..next + BLANKS_AT_END {
-                if !is_blank(index)? {
-                    next = index + 1;
-                    continue 'search;
-                }
+            let end = next;
+            for index in end..end + BLANKS_AT_END {
+                next = if is_blank(index)? { next } else { index + 1 };
             }
-            return Ok(Self { file, next, entry: next });
+            if next == end {
+                return Ok(Self { file, next, entry: next });
+            }
         }
     }
 

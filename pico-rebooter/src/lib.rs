@@ -30,7 +30,9 @@ impl Rebooter {
     pub fn receive(&mut self, byte: u8, millis: u64, send: impl FnMut(u8)) {
         match (self.decoder.push(byte), &mut self.last) {
             (Some(Received::Frame(header, IDENTIFY)), _) => frame::encode(header, IDENTITY, send),
-            (Some(Received::Frame(header, PULSE)), Some(pulse)) if pulse.command == header => pulse.acknowledged = false,
+            (Some(Received::Frame(header, PULSE)), Some(pulse)) if pulse.command == header => {
+                pulse.acknowledged = false
+            }
             // Too soon. The host will ask again.
             (Some(Received::Frame(_, PULSE)), Some(pulse)) if millis < pulse.ends_at + REST_MILLIS => {}
             (Some(Received::Frame(command, PULSE)), last) => {

@@ -55,7 +55,9 @@ impl Simd {
         let is_crypto = match word.bits(31, 24) {
             0x4e => word.bits(23, 14) == 0x0a1 && word.bits(11, 10) == 2 || word.0 & 0xe0_fc00 == 0xe0_e000,
             0x0e => word.0 & 0xe0_fc00 == 0xe0_e000,
-            0x5e => matches!(word.bits(23, 10), 0xa02 | 0xa06 | 0xa0a) || word.0 & 0xe0_8c00 == 0 && word.bits(14, 12) != 7,
+            0x5e => {
+                matches!(word.bits(23, 10), 0xa02 | 0xa06 | 0xa0a) || word.0 & 0xe0_8c00 == 0 && word.bits(14, 12) != 7
+            }
             _ => false,
         };
         if is_crypto {
@@ -63,7 +65,9 @@ impl Simd {
         }
         valid_if(match (word.bit(24), word.bit(21), word.bits(11, 10)) {
             (true, _, 0 | 2) => self.by_element(),
-            (true, ..) if word.bits(23, 19) == 0 => !scalar && !word.bit(11) && (self.full || !self.unsigned || word.bits(15, 12) != 15),
+            (true, ..) if word.bits(23, 19) == 0 => {
+                !scalar && !word.bit(11) && (self.full || !self.unsigned || word.bits(15, 12) != 15)
+            }
             (true, ..) => !word.bit(23) && self.shift(),
             (false, true, 1 | 3) => self.three_same(),
             (false, true, 0) => self.three_different(),

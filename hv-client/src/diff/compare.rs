@@ -48,7 +48,8 @@ impl Case {
         let [Answer::Answered(one), Answer::Answered(other)] = &self.answers else {
             return Vec::from_iter((self.answers[0] != self.answers[1]).then_some("freeze"));
         };
-        let outline = |report: &Report| (report.exception.map(|first| (first.class(), first.pc)), report.exception_count);
+        let outline =
+            |report: &Report| (report.exception.map(|first| (first.class(), first.pc)), report.exception_count);
         let (a, b) = (&one.after, &other.after);
         let changed = Changed::between(a, b);
         let mut aspects: Vec<_> = changed.names().collect();
@@ -83,6 +84,10 @@ impl Case {
             facts.extend(explain::registers(&report.after));
             facts
         });
-        one.into_iter().zip(other).filter(|(one, other)| one != other).map(|((name, one), (_, other))| [name, one, other]).collect()
+        one.into_iter()
+            .zip(other)
+            .filter(|(one, other)| one != other)
+            .map(|((name, one), (_, other))| [name, one, other])
+            .collect()
     }
 }

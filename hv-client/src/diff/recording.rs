@@ -75,7 +75,8 @@ impl<W: Write> Writer<W> {
                 inputs::to_hex(&bytes)
             }
         });
-        let line = Line { name: recorded.name.clone(), input: inputs::to_hex(&inputs::from_words(&recorded.words)), result };
+        let line =
+            Line { name: recorded.name.clone(), input: inputs::to_hex(&inputs::from_words(&recorded.words)), result };
         Ok(self.out.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
     }
 }
@@ -85,11 +86,13 @@ pub fn read(path: &Path) -> Result<(Origin, impl Iterator<Item = Result<Recorded
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     let mut lines = (1..).zip(BufReader::new(file).lines());
     let first = lines.next().and_then(|(_, line)| line.ok()).unwrap_or_default();
-    let origin = origin(first.trim_start_matches('\u{feff}')).with_context(|| format!("{name} is not a recording from `pi diff`"))?;
+    let origin = origin(first.trim_start_matches('\u{feff}'))
+        .with_context(|| format!("{name} is not a recording from `pi diff`"))?;
     let settings = origin.settings;
     let lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
     let recorded = lines.map(move |(number, line)| {
-        (line.map_err(Into::into).and_then(|line| recorded(&line, settings))).with_context(|| format!("{name}, line {number}"))
+        (line.map_err(Into::into).and_then(|line| recorded(&line, settings)))
+            .with_context(|| format!("{name}, line {number}"))
     });
     Ok((origin, recorded))
 }
@@ -102,7 +105,10 @@ fn origin(line: &str) -> Result<Origin> {
     ensure!(hv_protocol::GUEST_CORES.contains(&heading.core), "there is no core {}", heading.core);
     let settings = RunSettings {
         start: Start::ALL.into_iter().find(|start| start.name() == heading.start).context("unknown start")?,
-        on_fault: OnFault::ALL.into_iter().find(|choice| choice.name() == heading.on_fault).context("unknown on_fault")?,
+        on_fault: OnFault::ALL
+            .into_iter()
+            .find(|choice| choice.name() == heading.on_fault)
+            .context("unknown on_fault")?,
         core: heading.core,
         log: false,
     };
@@ -115,7 +121,9 @@ fn recorded(line: &str, settings: RunSettings) -> Result<Recorded> {
         if result == "freeze" {
             return Ok(Answer::Froze);
         }
-        Report::decode(settings.start, &inputs::from_hex(&result)?).map(Answer::Answered).context("the result is damaged")
+        Report::decode(settings.start, &inputs::from_hex(&result)?)
+            .map(Answer::Answered)
+            .context("the result is damaged")
     };
     let words = Run::new(settings, &inputs::from_hex(&line.input)?).words().collect();
     Ok(Recorded { name: line.name, words, answer: line.result.map(answer).transpose()? })

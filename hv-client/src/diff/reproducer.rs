@@ -15,7 +15,10 @@ impl Case {
         let [first, second] = sides.map(|side| side.replace(char::is_control, " "));
         let mut lines = vec![format!("// Results on {first} | on {second}")];
         lines.extend(self.differences().iter().map(|[name, one, other]| format!("//   {name}: {one} | {other}")));
-        lines.push(format!("// To see them: afl-shim pi exec BOARD --start {} --on-fault {on_fault} {hex}", start.name()));
+        lines.push(format!(
+            "// To see them: afl-shim pi exec BOARD --start {} --on-fault {on_fault} {hex}",
+            start.name()
+        ));
         lines.push("\n    .text\n    .global _start\n_start:".to_owned());
 
         let named = Named::by(&self.words);
@@ -29,14 +32,18 @@ impl Case {
         if named.stack {
             code.push(format!("ldr x0, ={}; mov sp, x0", value(state.sp, named.memory)));
         }
-        code.extend(named.general.iter().map(|&number| format!("ldr x{number}, ={}", value(state.x[number], named.memory))));
+        code.extend(
+            named.general.iter().map(|&number| format!("ldr x{number}, ={}", value(state.x[number], named.memory))),
+        );
         code.push("msr nzcv, xzr".to_owned());
         code.extend(self.words.iter().map(|&word| format!(".inst {word:#010x} // {}", disassembly::text(word))));
         code.push("brk #0".to_owned());
         if named.memory {
             code.extend([".data".to_owned(), ".balign 4096\nscratch:".to_owned()]);
             let rows = start.scratch().chunks(4);
-            code.extend(rows.map(|row| format!(".quad {}", Vec::from_iter(row.iter().map(|word| format!("{word:#x}"))).join(", "))));
+            code.extend(rows.map(|row| {
+                format!(".quad {}", Vec::from_iter(row.iter().map(|word| format!("{word:#x}"))).join(", "))
+            }));
         }
         lines.extend(code.iter().map(|line| format!("    {line}")));
         lines.join("\n") + "\n"

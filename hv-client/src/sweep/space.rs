@@ -19,7 +19,10 @@ impl Space {
 
     /// Takes `FIRST-LAST`, in hex.
     pub fn parse_range(text: &str) -> Result<Self> {
-        let (first, last) = text.split_once('-').or(text.split_once("..=")).context("expected FIRST-LAST, such as d5000000-d53fffff")?;
+        let (first, last) = text
+            .split_once('-')
+            .or(text.split_once("..="))
+            .context("expected FIRST-LAST, such as d5000000-d53fffff")?;
         let (first, last) = (parse_word(first)?, parse_word(last)?);
         ensure!(first <= last, "the range ends before it starts");
         Ok(Self::Range { first, last })
@@ -29,7 +32,11 @@ impl Space {
     pub fn parse_mask(text: &str) -> Result<Self> {
         let (mask, value) = text.split_once('=').context("expected MASK=VALUE, such as ff0003ff=1e000020")?;
         let (mask, value) = (parse_word(mask)?, parse_word(value)?);
-        ensure!(value & !mask == 0, "the value has bits outside the mask ({:08x}); the mask comes first", value & !mask);
+        ensure!(
+            value & !mask == 0,
+            "the value has bits outside the mask ({:08x}); the mask comes first",
+            value & !mask
+        );
         Ok(Self::Mask { mask, value })
     }
 
@@ -44,7 +51,9 @@ impl Space {
     pub fn words(self, skipped: u64, count: u32) -> Words {
         let count = self.size().saturating_sub(skipped).min(count.into()) as u32;
         match self {
-            Self::Range { first, .. } => Words { fixed: 0, free: u32::MAX, first: first.wrapping_add(skipped as u32), count },
+            Self::Range { first, .. } => {
+                Words { fixed: 0, free: u32::MAX, first: first.wrapping_add(skipped as u32), count }
+            }
             Self::Mask { mask, value } => Words { fixed: value, free: !mask, first: skipped as u32, count },
         }
     }

@@ -1,8 +1,12 @@
 //! No input kills the hypervisor, escapes, or leaves anything behind for the next.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
 use hv_client::score::Evaluator;
-use hv_client::{Board, inputs, self_test};
-use hv_protocol::{Ending, PAGE_WORDS, Report, Run, RunSettings, class};
+use hv_client::{Board, Connection, Place, inputs, self_test};
+use hv_protocol::{Breach, Ending, PAGE_WORDS, Report, Run, RunSettings, class};
+use test_support::Scratch;
 
 use crate::{qemu, run};
 
@@ -156,4 +160,29 @@ fn no_clock_can_be_read() {
     let in_aarch32 = twice(&[open_to_el0, eret_into(0x10, &[0xec51_0f1e])].concat());
     assert!(in_aarch32.after.in_aarch32());
     assert_eq!((in_aarch32.ending, in_aarch32.after.x[0]), (Ending::Faulted, 0x303));
+}
+
+/// No input is known to breach, so the test does the damage itself, through the emulator's RAM.
+#[test]
+fn damage_around_the_guest_is_reported_and_repaired() {
+    let folder = Scratch::default();
+    let ram = folder.join("ram");
+    let backend = format!("memory-backend-file,id=ram,size=2G,share=on,mem-path={}", ram.display());
+    let mut connection = Connection::new(Place::Qemu);
+    connection.emulator.extra_arguments = ["-object", &backend, "-M", "memory-backend=ram"].map(Into::into).into();
+    let mut board = connection.open().unwrap();
+    let untouched = run(&mut board, &[READ_COUNTER, 0x1234_abcd]);
+
+    let (ram, mut low) = (File::options().read(true).write(true).open(ram).unwrap(), vec![0; 2 << 20]);
+    ram.read_exact_at(&mut low, 0).unwrap();
+    let page = |is_it: fn(&[u8]) -> bool| 4096 * low.chunks(4096).position(is_it).unwrap() as u64;
+    let code = page(|page| page[4..8] == 0x1234_abcd_u32.to_le_bytes());
+    let guard = page(|page| page == 0xa5c3_5a3c_u32.to_le_bytes().repeat(1024));
+    for (place, breach) in
+        [(code + 400, Breach::CodePage), (guard + 4095, Breach::GuardMemory), (code - 8, Breach::TranslationTables)]
+    {
+        ram.write_all_at(&[1], place).unwrap();
+        assert_eq!(run(&mut board, &[]).breach, Some(breach));
+        assert_eq!(run(&mut board, &[READ_COUNTER, 0x1234_abcd]), untouched);
+    }
 }

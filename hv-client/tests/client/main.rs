@@ -5,6 +5,7 @@ mod guest;
 mod hostile;
 mod link;
 mod observers;
+mod parsers;
 mod pico;
 mod proxy;
 mod rebooter;

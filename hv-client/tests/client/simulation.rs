@@ -11,8 +11,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use hv_client::{Board, PowerSwitch, Recovery, Wire, inputs};
 use hv_firmware::log::Card;
-use hv_protocol::card::{BLANK, Sector};
 use hv_firmware::server::{LineError, Machine, Server};
+use hv_protocol::card::{BLANK, Sector};
 use hv_protocol::sweep::{Verdict, Words, encode_runs};
 use hv_protocol::{BASE_BAUD, BAUD_RATES, Greeting, Payload, Report, Run, WATCHDOG_MILLIS};
 
@@ -71,9 +71,10 @@ impl Card for World {
     }
 
     fn write_sector(&mut self, place: u32, sector: &Sector) -> Option<()> {
-        self.card.as_ref().filter(|_| !self.frozen).map_or(self.frozen.then_some(()), |card| {
-            card.write_all_at(sector, 512 * u64::from(place)).ok()
-        })
+        self.card
+            .as_ref()
+            .filter(|_| !self.frozen)
+            .map_or(self.frozen.then_some(()), |card| card.write_all_at(sector, 512 * u64::from(place)).ok())
     }
 }
 

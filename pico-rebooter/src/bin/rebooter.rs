@@ -37,7 +37,16 @@ fn main() -> ! {
     // Until now the pad's pull-down has kept the transistor off.
     let mut base = pins.gpio16.into_push_pull_output_in_state(PinState::Low);
 
-    let clocks = clocks::init_clocks_and_plls(CRYSTAL_HZ, chip.XOSC, chip.CLOCKS, chip.PLL_SYS, chip.PLL_USB, resets, &mut watchdog).unwrap();
+    let clocks = clocks::init_clocks_and_plls(
+        CRYSTAL_HZ,
+        chip.XOSC,
+        chip.CLOCKS,
+        chip.PLL_SYS,
+        chip.PLL_USB,
+        resets,
+        &mut watchdog,
+    )
+    .unwrap();
     watchdog.start(WATCHDOG);
     let mut timer = Timer::new(chip.TIMER, resets, &clocks);
     let mut alarm = timer.alarm_0().unwrap();

@@ -110,7 +110,11 @@ pub extern "C" fn serve(core: u8) -> ! {
         mailbox.with_worker.store(false, Ordering::Release);
         gic::wake(0);
         // Each job's interrupt is taken first, so that none is pending when the guest runs.
-        while gic::wait() != Interrupt::Wake || !mailbox.with_worker.load(Ordering::Acquire) {}
+        loop {
+            if gic::wait() == Interrupt::Wake && mailbox.with_worker.load(Ordering::Acquire) {
+                break;
+            }
+        }
         // SAFETY: `with_worker` is set, so core 0 keeps away until we clear it.
         let letter = unsafe { &mut *mailbox.letter.get() };
         if let Some(words) = letter.sweep {

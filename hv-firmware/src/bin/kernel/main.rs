@@ -14,8 +14,8 @@ mod uart;
 mod watchdog;
 
 use hv_firmware::log::Card;
-use hv_protocol::card::Sector;
 use hv_firmware::server::{LineError, Machine, Server};
+use hv_protocol::card::Sector;
 use hv_protocol::sweep::Words;
 use hv_protocol::{Payload, Run};
 

@@ -100,7 +100,8 @@ impl SdCard {
         let offer = if self.command(CHECK_VOLTAGE, 0x1aa) == Some(0x1aa) { HIGH_CAPACITY } else { 0 };
         let mut conditions = None;
         wait_until(|| {
-            conditions = self.command(APPLICATION_COMMAND, 0).and_then(|_| self.command(SEND_CONDITIONS, AROUND_3V3 | offer));
+            conditions =
+                self.command(APPLICATION_COMMAND, 0).and_then(|_| self.command(SEND_CONDITIONS, AROUND_3V3 | offer));
             conditions.is_none_or(|conditions| conditions & POWERED_UP != 0)
         })?;
         self.counts_sectors = conditions? & HIGH_CAPACITY != 0;
