@@ -47,9 +47,10 @@ fn a_feature_that_the_engine_lacks_is_named() {
 #[test]
 fn a_bad_function_or_seed_is_refused() {
     let user = User::new().with_gate(HARMLESS);
+    user.write("two.wat", r#"(module (func (export "check") (param i32)) (func (export "other") (param i32)))"#);
     for (target, causes) in [
         ("gate.wat chek 1", &["chek", "check"][..]),
-        ("gate.wat", &["check"]),
+        ("two.wat", &["check", "other"]),
         ("gate.wat check 1,2", &["2 values", "1 value"]),
         ("gate.wat check 1.5", &["1.5", "i32"]),
         ("gate.wat check -99999999999", &["\"-99999999999\"", "i32"]),
