@@ -238,3 +238,20 @@ fn it_changes_no_outcome_in_the_corpora_of_the_published_modules() {
         assert!(!user.join("out/sanitizer").exists(), "{name}");
     }
 }
+
+#[test]
+fn an_allocator_that_is_rewound_leaves_no_red_zones_behind() {
+    let user = User::new();
+    user.write(
+        "bump.wat",
+        r#"(module (memory 4) (global $next (mut i32) (i32.const 4096))
+        (func $malloc (export "malloc") (param i32) (result i32)
+          (global.get $next) (global.set $next (i32.add (global.get $next) (local.get 0))))
+        (func (export "f") (param $bytes i32)
+          (drop (call $malloc (i32.const 10)))
+          (global.set $next (i32.const 4096))
+          (memory.fill (call $malloc (i32.const 100000)) (i32.const 1) (local.get $bytes))))"#,
+    );
+    user.types("afl-shim run bump.wat f 100000 --sanitize=heap").exits(0).lacks("not checked");
+    user.types("afl-shim run bump.wat f 100001 --sanitize=heap").exits(1).shows("heap-overflow");
+}

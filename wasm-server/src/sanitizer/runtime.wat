@@ -109,6 +109,19 @@
   (func $extent (param $size i32) (result i32)
     (i32.add (i32.const 64) (i32.add (call $round_up (local.get $size)) (call $red_zone (local.get $size)))))
 
+  ;; Paints from the end of a block's last whole 16 bytes to the end of its red zone.
+  (func $paint_end (param $block i32) (param $size i32) (param $bits i32)
+    (local $whole i32)
+    (local.set $whole (i32.and (local.get $size) (i32.const -16)))
+    (call $paint
+      (i32.add (local.get $block) (local.get $whole))
+      (i32.sub (call $extent (local.get $size)) (i32.add (local.get $whole) (i32.const 64)))
+      (local.get $bits)))
+
+  ;; How much of a freed block is forbidden. A decoder may ask for gigabytes that it never touches.
+  (func $guarded (param $size i32) (result i32)
+    (select (call $round_up (local.get $size)) (i32.const 0x100000) (i32.lt_u (local.get $size) (i32.const 0x100000))))
+
   (func $save_stack (param $to i32)
     (local $from i32)
     (local.set $from (i32.add (global.get $CHAIN) (i32.load $scratch (global.get $CHAIN_TOP))))
@@ -124,7 +137,7 @@
 
   ;; The quarantine is a queue of headers: its oldest is at 0 in the shadow, its newest at 4, and its bytes at 8.
   (func $release_oldest
-    (local $header i32) (local $extent i32)
+    (local $header i32) (local $extent i32) (local $size i32)
     (local.set $header (i32.load $shadow (i32.const 0)))
     (local.set $extent (call $extent (i32.load $main offset=52 (local.get $header))))
     (call $mark_shadow (i32.const 0) (i32.const 12))
@@ -132,14 +145,16 @@
     (i32.store $shadow (i32.const 8) (i32.sub (i32.load $shadow (i32.const 8)) (local.get $extent)))
     (call $mark_main (local.get $header) (i32.const 64))
     (i32.store $main offset=56 (local.get $header) (i32.const 0))
-    (call $paint (local.get $header) (local.get $extent) (i32.const 0))
+    (local.set $size (i32.load $main offset=52 (local.get $header)))
+    (call $paint (local.get $header) (i32.add (call $guarded (local.get $size)) (i32.const 64)) (i32.const 0))
+    (call $paint_end (i32.add (local.get $header) (i32.const 64)) (local.get $size) (i32.const 0))
     (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 1))
     (call $real_free (i32.load $main offset=48 (local.get $header)))
     (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 0)))
 
   ;; The alignment is a power of two, from 16 to 1 << 26.
   (func $allocate (param $size i32) (param $alignment i32) (result i32)
-    (local $total i32) (local $raw i32) (local $block i32) (local $header i32) (local $last i32)
+    (local $total i32) (local $raw i32) (local $block i32) (local $header i32) (local $last i32) (local $used i32) (local $end i32)
     (if (i32.gt_u (local.get $size) (i32.const 0xf0000000))
       ;; For the sake of errno.
       (then (drop (call $get_raw (local.get $size))) (return (i32.const 0))))
@@ -171,10 +186,18 @@
     (call $mark_main (local.get $last) (i32.const 16))
     (v128.store $main (local.get $last) (i8x16.splat (i32.const 0xbe)))
 
-    (call $paint (local.get $header) (call $extent (local.get $size)) (i32.const -1))
+    (call $paint (local.get $header) (i32.const 64) (i32.const -1))
+    (call $paint_end (local.get $block) (local.get $size) (i32.const -1))
     (i32.store8 $shadow offset=7 (call $bits_of (local.get $header)) (global.get $HEADER_END_BITS))
-    (if (i32.ge_u (local.get $size) (i32.const 16))
-      (then (call $paint (local.get $block) (i32.and (local.get $size) (i32.const -16)) (i32.const 0))))
+    ;; An allocator that is rewound leaves old bits behind, but none past the address at 12 in the shadow.
+    (local.set $used (i32.load $shadow (i32.const 12)))
+    (local.set $end (i32.and (local.get $last) (i32.const -16)))
+    (local.set $end (select (local.get $end) (local.get $used) (i32.lt_u (local.get $end) (local.get $used))))
+    (if (i32.gt_u (local.get $end) (local.get $block))
+      (then (call $paint (local.get $block) (i32.sub (local.get $end) (local.get $block)) (i32.const 0))))
+    (local.set $end (i32.add (local.get $header) (call $extent (local.get $size))))
+    (if (i32.gt_u (local.get $end) (local.get $used))
+      (then (call $mark_shadow (i32.const 12) (i32.const 4)) (i32.store $shadow (i32.const 12) (local.get $end))))
     (i32.store16 $shadow
       (call $bits_of (i32.and (local.get $last) (i32.const -16)))
       (i32.shl (i32.const -1) (i32.and (local.get $size) (i32.const 15))))
@@ -210,7 +233,7 @@
     (i32.store $main offset=60 (local.get $header) (i32.const 0))
     (call $save_stack (i32.add (local.get $block) (call $round_up (local.get $size))))
     (if (local.get $size)
-      (then (call $paint (local.get $block) (call $round_up (local.get $size)) (i32.const -1))))
+      (then (call $paint (local.get $block) (call $guarded (local.get $size)) (i32.const -1))))
 
     (call $mark_shadow (i32.const 0) (i32.const 12))
     (loop $next

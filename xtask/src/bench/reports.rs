@@ -45,7 +45,6 @@ fn published(name: &str) -> (PathBuf, PathBuf) {
 
 pub fn sanitizer(shell: &Shell, settings: &Settings) -> Result<()> {
     let shim = prepare(shell)?;
-    crate::cargo(shell).args(["build", "--release", "--workspace", "--example", "sanitizer_cost", "--locked"]).run()?;
     let cost = shim.with_file_name("examples/sanitizer_cost");
     let seconds = settings.seconds.to_string();
     let mut rows = Vec::new();
