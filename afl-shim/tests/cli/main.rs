@@ -12,12 +12,12 @@ mod inspect;
 mod install;
 mod modules;
 mod parallel;
-mod programs;
 mod pi;
 mod pi_recovery;
 mod pi_tools;
 #[path = "../../../hv-client/tests/client/pico.rs"]
 mod pico;
+mod programs;
 #[path = "../../../hv-client/tests/client/proxy.rs"]
 mod proxy;
 mod published;
