@@ -122,6 +122,7 @@ pub const LARGER_LIBRARIES: &[Library] = &[
             "-DSQLITE_OMIT_LOCALTIME",
             "-DSQLITE_OMIT_WAL",
             "-DSQLITE_MAX_LENGTH=100000",
+            "-DSQLITE_MAX_SQL_LENGTH=100000",
             "-DSQLITE_MAX_EXPR_DEPTH=30",
         ],
     },
