@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use wasmparser::{FuncType, ValType};
 use wasmtime::{
-    AsContextMut, Cache, CacheConfig, Caller, Config, Engine, Extern, ExternType, Func, Instance, Memory, Module,
-    OptLevel, RegallocAlgorithm, RootScope, Store, StoreLimits, StoreLimitsBuilder, Table, ThrownException, Val,
-    ValRaw, WasmBacktrace,
+    AsContextMut, Cache, CacheConfig, Caller, Config, Engine, Extern, ExternType, FrameInfo, Func, Instance, Memory,
+    Module, OptLevel, RegallocAlgorithm, RootScope, Store, StoreLimits, StoreLimitsBuilder, Table, ThrownException,
+    Val, ValRaw, WasmBacktrace,
 };
 
 use super::mapped_memory::{Mapping, Mappings};
@@ -270,11 +270,15 @@ impl<C: Access> Handle<C> {
         let in_memory_access = matches!(cause, Some(Cause::Trap(Trap::MemoryOutOfBounds)));
         let stop = host.stop(cause, |host| {
             let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-            let sites = &host.build.instrumented.sites;
-            (frames.iter().enumerate())
-                .filter_map(|(depth, frame)| sites.original(frame.module_offset()?, in_memory_access && depth == 0))
-                .take(FRAMES_KEPT)
-                .collect()
+            let place = |(depth, frame): (usize, &FrameInfo)| {
+                let body = &host.build.module.body(frame.func_index())?.range;
+                let sites = &host.build.instrumented.sites;
+                let site = frame.module_offset().and_then(|at| sites.original(at, in_memory_access && depth == 0));
+                // An optimised instruction may have lost its offset. A frame that did not fit has none.
+                let whole_function = (trap != Some(Trap::StackExhausted)).then_some(body.start as u32);
+                site.filter(|&site| body.contains(&(site as usize))).or(whole_function)
+            };
+            frames.iter().enumerate().filter_map(place).take(FRAMES_KEPT).collect()
         });
         self.0.state().traced_error = Some(error).filter(|error| !error.is::<ThrownException>());
         stop

@@ -3,6 +3,7 @@
 use arbitrary::Unstructured;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use shim_target::Outcome;
 use wasm_server::instrument::{Plan, instrument};
 use wasm_server::module::{Module, scalar_of};
 use wasm_server::{Engine, Options, WasmTarget};
@@ -129,7 +130,21 @@ fn compare_engines_and_histories(seed: u64) -> usize {
             assert!(observed == observe(&mut target.duplicate().unwrap(), &input), "seed {seed}: history matters");
             observed
         });
-        assert_eq!(compiled.0, interpreted.0, "seed {seed}");
+        match (&compiled.0.outcome, &interpreted.0.outcome) {
+            // Wasmtime knows only the function.
+            (Outcome::Crash(ours), Outcome::Crash(other))
+                if ours
+                    .stack
+                    .first()
+                    .is_some_and(|top| module.body(top.function).unwrap().range.start == top.offset as usize) =>
+            {
+                assert_eq!((ours.kind, ours.stack[0].function), (other.kind, other.stack[0].function), "seed {seed}");
+                assert_eq!(ours.stack[1..], other.stack[1..], "seed {seed}");
+                let edges = targets[0].edge_count();
+                assert_eq!(compiled.0.edge_counts(edges), interpreted.0.edge_counts(edges), "seed {seed}");
+            }
+            _ => assert_eq!(compiled.0, interpreted.0, "seed {seed}"),
+        }
         assert!(compiled.1 == interpreted.1, "seed {seed}: the memories differ");
     }
     4
@@ -150,6 +165,11 @@ fn compare_all(seeds: std::ops::Range<u64>) {
 #[test]
 fn instrumenting_the_engine_and_the_history_change_nothing() {
     compare_all(0..150);
+}
+
+#[test]
+fn a_trap_in_an_instruction_that_lost_its_offset_keeps_its_function() {
+    assert_eq!(wasm_server::with_large_stack(|| compare_engines_and_histories(895)), 4);
 }
 
 #[test]
