@@ -58,7 +58,7 @@ pub fn variables(target: &dyn Target, timeout: Duration) -> Vec<(String, OsStrin
         ("AFL_AUTORESUME", 1),
         // Fast resume would trust coverage from an earlier build of the module.
         ("AFL_NO_FASTRESUME", 1),
-        // Older versions pause over the names that they do not know.
+        // Older versions warn of the names that they do not know.
         ("AFL_IGNORE_UNKNOWN_ENVS", 1),
         ("AFL_FORKSRV_INIT_TMOUT", 60_000),
         ("AFL_HANG_TMOUT", timeout.as_millis()),
@@ -180,7 +180,15 @@ pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-pub fn has_option(arguments: &[OsString], option: &str) -> bool {
+pub /// Such an afl-fuzz takes the variable for a typing error, and pauses for two seconds.
+fn predates_fast_resume(afl_fuzz: &Path) -> bool {
+    let program = std::fs::read(afl_fuzz).unwrap_or_default();
+    let knows = |name: &str| memchr::memmem::find(&program, name.as_bytes()).is_some();
+    // A script that wraps afl-fuzz knows neither.
+    knows("AFL_SKIP_CRASHES") && !knows("AFL_NO_FASTRESUME")
+}
+
+fn has_option(arguments: &[OsString], option: &str) -> bool {
     let mut words = arguments.iter().map(|word| word.as_encoded_bytes());
     words.any(|word| word.starts_with(option.as_bytes()))
 }
@@ -225,6 +233,9 @@ impl Plan {
         if self.chooses_cores() {
             command.env("AFL_NO_AFFINITY", "1");
             command.env_remove("AFL_TRY_AFFINITY");
+        }
+        if predates_fast_resume(&self.afl_fuzz) {
+            command.env_remove("AFL_NO_FASTRESUME");
         }
         for name in HARMFUL_VARIABLES {
             command.env_remove(name);
