@@ -180,7 +180,7 @@ pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-pub /// Such an afl-fuzz takes the variable for a typing error, and pauses for two seconds.
+/// Such an afl-fuzz takes the variable for a typing error, and pauses for two seconds.
 fn predates_fast_resume(afl_fuzz: &Path) -> bool {
     let program = std::fs::read(afl_fuzz).unwrap_or_default();
     let knows = |name: &str| memchr::memmem::find(&program, name.as_bytes()).is_some();
@@ -188,7 +188,7 @@ fn predates_fast_resume(afl_fuzz: &Path) -> bool {
     knows("AFL_SKIP_CRASHES") && !knows("AFL_NO_FASTRESUME")
 }
 
-fn has_option(arguments: &[OsString], option: &str) -> bool {
+pub fn has_option(arguments: &[OsString], option: &str) -> bool {
     let mut words = arguments.iter().map(|word| word.as_encoded_bytes());
     words.any(|word| word.starts_with(option.as_bytes()))
 }
