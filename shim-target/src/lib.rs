@@ -3,10 +3,12 @@
 #![forbid(unsafe_code)]
 
 mod outcome;
+mod seen;
 mod target;
 mod text;
 
 pub use outcome::{Crash, CrashKind, Event, Frame, Outcome, Rejection, RejectionKind};
+pub use seen::Seen;
 pub use target::{
     Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES, RAN_BYTE, Relation, Scalar,
     Target,

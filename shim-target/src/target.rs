@@ -4,7 +4,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::Outcome;
+use crate::{Outcome, Seen};
 
 /// AFL++'s own limit on an input.
 pub const MAX_INPUT_BYTES: usize = 1 << 20;
@@ -45,16 +45,10 @@ pub trait Target {
     /// Runs one input. `map` holds [`Target::map_size`] zeros on entry, and the coverage on return.
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
 
-    /// As [`Target::run`], but where the outcome [is ordinary](Outcome::is_ordinary) and no byte of
-    /// the map passes its ceiling, gives `None` and leaves the map empty. That is most runs, and a
-    /// target may have a quicker way to know it.
-    fn run_screened(&mut self, input: &[u8], ceilings: &[u8], map: &mut [u8]) -> Result<Option<Outcome>> {
-        let outcome = self.run(input, map)?;
-        if outcome.is_ordinary() && map.iter().zip(ceilings).all(|(count, ceiling)| count <= ceiling) {
-            map.fill(0);
-            return Ok(None);
-        }
-        Ok(Some(outcome))
+    /// As [`Target::run`], but may give `None` and leave the map empty where the outcome
+    /// [is ordinary](Outcome::is_ordinary) and the run is not new to `seen`. That is most runs.
+    fn run_screened(&mut self, input: &[u8], _seen: &Seen, map: &mut [u8]) -> Result<Option<Outcome>> {
+        self.run(input, map).map(Some)
     }
 
     /// Changes the time after which a run is a hang, if the target can.

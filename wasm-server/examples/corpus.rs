@@ -10,13 +10,13 @@ use std::hint::black_box;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
-use shim_target::{MAX_INPUT_BYTES, Target};
+use shim_target::{MAX_INPUT_BYTES, Seen, Target};
 use test_support::files_in;
 use wasm_server::{Harness, Options, WasmTarget};
 use wasmtime::{Engine, Linker, Module, Store};
 
-const ROUNDS: usize = 5;
-const ROUND: Duration = Duration::from_millis(100);
+const ROUNDS: usize = 60;
+const ROUND: Duration = Duration::from_millis(10);
 
 type Run<'a> = Box<dyn FnMut(&[u8]) -> Result<()> + 'a>;
 
@@ -49,11 +49,11 @@ fn overhead(module: &str, folder: &str) -> Result<()> {
     let corpus = files_in(folder).into_iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
     let mut screened = WasmTarget::open(&Harness::of_module(module), &Options::default())?;
     let mut published = screened.duplicate()?;
-    let ceilings = vec![u8::MAX; screened.map_size()];
-    let [mut unused_map, mut map] = [(); 2].map(|()| vec![0; ceilings.len()]);
+    let seen = Seen { most: vec![u8::MAX; screened.map_size()], ..Seen::nothing(screened.map_size()) };
+    let [mut unused_map, mut map] = [(); 2].map(|()| vec![0; screened.map_size()]);
     let mut contenders: [Run<'_>; 3] = [
         uninstrumented(module)?,
-        Box::new(|input| screened.run_screened(input, &ceilings, &mut unused_map).map(drop)),
+        Box::new(|input| screened.run_screened(input, &seen, &mut unused_map).map(drop)),
         Box::new(|input| published.run(input, &mut map).map(drop)),
     ];
     // Taking turns spreads any drift of the machine, and the best round has the least of it.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use shim_target::{ComparisonSink, Outcome, RAN_BYTE};
+use shim_target::{ComparisonSink, Outcome, RAN_BYTE, Seen};
 
 use crate::engine::{Build, Cause, Guest, Stop};
 use crate::harness::{Ending, Interpreter, Program, Value};
 use crate::instrument::comparisons;
 use crate::instrument::layout::GROWTH_REFUSED;
-use crate::state::{Clock, Snapshot, coverage};
+use crate::state::{Clock, Snapshot, counters, coverage};
 use crate::verdict::judge;
 use crate::{Options, sanitizer};
 
@@ -46,7 +46,7 @@ impl Session {
         }
 
         let scratch = &mut guest.host().scratch;
-        scratch.counters().0.fill(0);
+        scratch.counters().fill(0);
         scratch.take_log(|_| {});
         let snapshot = Snapshot::take(&mut *guest)?;
         Ok(Self { build, guest, interpreter, snapshot, is_used: false, output: Vec::new(), hang_stack: Vec::new() })
@@ -81,21 +81,23 @@ impl Session {
     }
 
     /// Runs an input in whatever state the instance is in. Follow it with [`Session::publish`] or
-    /// [`Session::passes`], which clear the counters.
+    /// [`Session::has_news`], which clear the counters.
     pub fn feed(&mut self, program: &Program, options: &Options, clock: &Clock, input: &[u8]) -> Result<Outcome> {
         self.is_used = true;
         let guest = &mut *self.guest;
         guest.host().imports.begin_run(input);
         let outcome = match clock.time(guest, |guest| self.interpreter.feed(program, guest, input)) {
             Ok(()) => Outcome::Ok,
-            Err((_, Ending::Stopped(Stop { cause: Cause::Interrupted, stack }))) => {
-                self.hang_stack = stack;
-                Outcome::Hang
-            }
-            Err((action, ending)) => {
-                let ending = sanitizer::explain(guest, ending);
-                judge(guest, program, options, &action.text, ending)?
-            }
+            Err((action, ending)) => match *ending {
+                Ending::Stopped(Stop { cause: Cause::Interrupted, stack }) => {
+                    self.hang_stack = stack;
+                    Outcome::Hang
+                }
+                ending => {
+                    let ending = sanitizer::explain(guest, ending);
+                    judge(guest, program, options, &action.text, ending)?
+                }
+            },
         };
         Ok(if self.interpreter.reached_goal && !outcome.is_finding() { Outcome::Goal } else { outcome })
     }
@@ -103,8 +105,7 @@ impl Session {
     pub fn publish(&mut self, outcome: &Outcome, map: &mut [u8]) {
         let host = self.guest.host();
         host.imports.wasi.output.bytes().clone_into(&mut self.output);
-        let (counters, layout) = host.scratch.counters();
-        coverage::publish(counters, &layout.edges, map);
+        counters::publish(host.scratch.counters(), &self.build.instrumented.layout.edges, map);
         map[RAN_BYTE] = 1;
         self.interpreter.feedback.iter().for_each(|&byte| map[byte] = 1);
         if let Outcome::Crash(crash) = outcome {
@@ -112,11 +113,10 @@ impl Session {
         }
     }
 
-    /// Throws the coverage away, and says whether a byte of its map would have passed its ceiling.
-    pub fn passes(&mut self, ceilings: &[u8]) -> bool {
-        let (counters, layout) = self.guest.host().scratch.counters();
-        coverage::clear_and_compare(counters, &layout.edges, ceilings)
-            || self.interpreter.feedback.iter().chain([&RAN_BYTE]).any(|&byte| ceilings[byte] == 0)
+    /// Throws the coverage away, and says whether it was new.
+    pub fn has_news(&mut self, seen: &Seen) -> bool {
+        counters::clear_and_compare(self.guest.host().scratch.counters(), &self.build.instrumented.layout.edges, seen)
+            || self.interpreter.feedback.iter().chain([&RAN_BYTE]).any(|&byte| seen.is_new_count(byte, 1))
     }
 
     /// Reports the comparisons of the latest run, in a build that logs them.

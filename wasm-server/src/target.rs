@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use shim_target::{ComparisonSink, InputShape, Interrupter, MAX_INPUT_BYTES, Outcome, Target};
+use shim_target::{ComparisonSink, InputShape, Interrupter, MAX_INPUT_BYTES, Outcome, Seen, Target};
 
 use crate::engine::Build;
 use crate::harness::Program;
@@ -202,7 +202,7 @@ impl Target for WasmTarget {
         with_large_stack(|| Ok(self.run_in(PLAIN, input, map)?.0))
     }
 
-    fn run_screened(&mut self, input: &[u8], ceilings: &[u8], map: &mut [u8]) -> Result<Option<Outcome>> {
+    fn run_screened(&mut self, input: &[u8], seen: &Seen, map: &mut [u8]) -> Result<Option<Outcome>> {
         with_large_stack(|| {
             let (outcome, session) = self.feed(PLAIN, input)?;
             if !outcome.is_ordinary() {
@@ -210,7 +210,7 @@ impl Target for WasmTarget {
                 return Ok(Some(outcome));
             }
             // So seldom that a second run costs less than keeping the counts would.
-            session.passes(ceilings).then(|| self.run(input, map)).transpose()
+            session.has_news(seen).then(|| self.run(input, map)).transpose()
         })
     }
 

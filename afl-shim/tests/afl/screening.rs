@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use campaign::screening::{Limits, Search};
-use shim_target::{Outcome, Target};
+use shim_target::{Outcome, Seen, Target};
 use test_support::{Afl, Campaign, Fuzz, Scratch, WasmKind, command, compile_c, succeed, wait_until};
-use wasm_server::{Harness, Options, WasmTarget};
+use wasm_server::{FIRST_EDGE_BYTE, Harness, Options, WasmTarget};
 
 use crate::{FAULTS, SHIM, replay, tally, text};
 
@@ -75,15 +75,28 @@ fn the_quick_check_agrees_with_the_whole_map() {
     for input in ["", "a", "aG1", "GGGGGGGGG1111aaaa"] {
         let mut whole = vec![0; size];
         target.run(input.as_bytes(), &mut whole).unwrap();
-        let mut map = vec![0; size];
-        assert_eq!(target.run_screened(input.as_bytes(), &whole, &mut map).unwrap(), None);
-        assert_eq!(map, vec![0; size]);
-        for byte in (0..size).filter(|&byte| whole[byte] != 0) {
-            let mut ceilings = whole.clone();
-            ceilings[byte] -= 1;
-            map.fill(0);
-            assert_eq!(target.run_screened(input.as_bytes(), &ceilings, &mut map).unwrap(), Some(Outcome::Ok));
-            assert_eq!(map, whole);
+        let edges_hit = target.edges_hit(&whole);
+        let breadth = vec![Seen::breadth_of(edges_hit); size];
+        let seen = Seen { least: whole.clone(), most: whole.clone(), breadth, minds_breadth: true };
+        let mut is_new_to = |seen: &Seen| {
+            let mut map = vec![0; size];
+            let is_new = target.run_screened(input.as_bytes(), seen, &mut map).unwrap().is_some();
+            assert_eq!(map, if is_new { whole.clone() } else { vec![0; size] });
+            is_new
+        };
+        assert!(!is_new_to(&seen));
+        for byte in 0..size {
+            let changed = |change: &dyn Fn(&mut Seen)| {
+                let mut seen = seen.clone();
+                change(&mut seen);
+                seen
+            };
+            let (is_hit, is_edge) = (whole[byte] != 0, byte >= FIRST_EDGE_BYTE);
+            assert_eq!(is_new_to(&changed(&|seen| seen.most[byte] = whole[byte].saturating_sub(1))), is_hit);
+            assert_eq!(is_new_to(&changed(&|seen| seen.least[byte] += 1)), is_hit);
+            let narrower = changed(&|seen| seen.breadth[byte] -= 1);
+            assert_eq!(is_new_to(&narrower), is_hit && is_edge);
+            assert!(!is_new_to(&Seen { minds_breadth: false, ..narrower }));
         }
     }
 }

@@ -1,18 +1,22 @@
 //! The inputs that mutants are made from, and whose turn it is.
 //!
-//! Each edge belongs to the cheapest input that hits it. An input gets time, not executions, by how
-//! rare the edges are that it owns, so a slow one cannot hold the others up. A new one is behind,
-//! and catches up first.
+//! Each edge belongs to the cheapest input that hits it, and in part to the most extreme ones. An
+//! input gets time, not executions, by how rare the edges are that it owns, so a slow one cannot
+//! hold the others up. A new one is behind, and catches up first.
 
 use std::time::Duration;
 
-use super::novelty::Hits;
+use super::novelty::{Hits, News};
 use super::operands::Replacements;
 
 /// Weights are worked out again after this many picks at the earliest.
 const PICKS_PER_WEIGHING: u32 = 8;
 /// What a new input is taken to have had, in seconds, so that its weight counts from the start.
 const HEAD_START: f64 = 0.0003;
+const LEAST_WEIGHT: f64 = 0.1;
+/// What an edge gains in worth for each unreached one that follows it, up to so many.
+const UNREACHED_WORTH: f64 = 0.2;
+const MOST_UNREACHED: u32 = 64;
 
 pub struct Entry {
     pub input: Vec<u8>,
@@ -33,8 +37,10 @@ struct Edge {
     entries: u32,
     cheapest: u32,
     cost: f32,
-    /// The entry that hits it most often.
-    deepest: u32,
+    /// The latest entry with a new count for it.
+    extreme: u32,
+    /// The entry that hits most other edges with it.
+    broadest: u32,
 }
 
 pub struct Corpus {
@@ -72,7 +78,8 @@ impl Corpus {
         hits.iter().any(|&(byte, _)| 2.0 * cost < self.edges[byte as usize].cost)
     }
 
-    pub fn add(&mut self, input: Vec<u8>, run_time: Duration, hits: &Hits, new_hits: &Hits) {
+    /// Says whether it has a new edge.
+    pub fn add(&mut self, input: Vec<u8>, run_time: Duration, hits: &Hits, news: &News) -> bool {
         let (index, cost) = (self.entries.len() as u32, Self::cost(&input, run_time));
         let mut has_new_edge = false;
         for &(byte, _) in hits {
@@ -87,10 +94,12 @@ impl Corpus {
             }
             edge.entries += 1;
         }
-        new_hits.iter().for_each(|&(byte, _)| self.edges[byte as usize].deepest = index);
+        news.higher.iter().chain(&news.lower).for_each(|&(byte, _)| self.edges[byte as usize].extreme = index);
+        news.broader.iter().for_each(|&byte| self.edges[byte as usize].broadest = index);
         self.entries.push(Entry { input, run_time, replacements: None });
         self.standings.push(Standing { seconds_had: HEAD_START, weight: if has_new_edge { 1.0 } else { 0.1 } });
         self.picks_since_change.get_or_insert(0);
+        has_new_edge
     }
 
     /// The entry that is furthest behind.
@@ -111,15 +120,22 @@ impl Corpus {
 
     fn weigh(&mut self) {
         self.picks_since_change = None;
-        let mut claims = vec![(0.0, 0.0); self.entries.len()];
-        for edge in self.known.iter().map(|&byte| &self.edges[byte as usize]) {
-            let rarity = 1.0 / f64::from(edge.entries).sqrt();
-            claims[edge.cheapest as usize].0 += rarity;
-            claims[edge.deepest as usize].1 += rarity;
+        self.known.sort();
+        let mut claims = vec![0.0; self.entries.len()];
+        let mut is_owner = vec![false; self.entries.len()];
+        for (position, &byte) in self.known.iter().enumerate() {
+            let edge = &self.edges[byte as usize];
+            // Edges are numbered in the order of the code, so those just after it may lie behind it.
+            let unreached = self.known.get(position + 1).map_or(0, |next| next - byte - 1).min(MOST_UNREACHED);
+            let worth = (1.0 + UNREACHED_WORTH * f64::from(unreached)) / f64::from(edge.entries);
+            claims[edge.cheapest as usize] += worth;
+            claims[edge.extreme as usize] += worth / 2.0;
+            claims[edge.broadest as usize] += worth / 4.0;
+            is_owner[edge.cheapest as usize] = true;
         }
-        self.owners = (0..claims.len()).filter(|&entry| claims[entry].0 > 0.0).collect();
-        for (standing, (cheapest, deepest)) in self.standings.iter_mut().zip(claims) {
-            standing.weight = 0.01 + (cheapest + 0.1 * deepest).sqrt();
+        self.owners = (0..claims.len()).filter(|&entry| is_owner[entry]).collect();
+        for (standing, claim) in self.standings.iter_mut().zip(claims) {
+            standing.weight = LEAST_WEIGHT + f64::sqrt(claim);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Makes mutants: LibAFL's byte mutators, with tokens, splicing, operands and typed fields mixed in.
 
+use std::ops::Range;
+
 use libafl::mutators::Mutator;
 use libafl::mutators::mutations::*;
 use libafl::state::{HasMaxSize, HasRand};
@@ -108,7 +110,9 @@ impl Mutations {
 
     pub fn mutate(&mut self, material: &Material<'_>, input: &mut Vec<u8>) {
         self.dice.longest = (2 * input.len() + 64).min(self.longest);
-        for _ in 0..1 << self.dice.random.below_or_zero(4) {
+        // Many changes at once would leave little of a short input.
+        let doublings = if input.len() < 256 { 3 } else { 4 };
+        for _ in 0..1 << self.dice.random.below_or_zero(doublings) {
             if self.fields.is_empty() {
                 self.mutate_bytes(material, input);
             } else {
@@ -176,7 +180,7 @@ impl Mutations {
 }
 
 /// A part of `length` bytes, which is more often short than long.
-fn piece(random: &mut impl Rand, length: usize) -> std::ops::Range<usize> {
+fn piece(random: &mut impl Rand, length: usize) -> Range<usize> {
     let start = random.below_or_zero(length);
     let most = (4 << random.below_or_zero(6)).min(length - start);
     start..start + random.between(most.min(1), most)
@@ -190,7 +194,12 @@ fn put(random: &mut impl Rand, input: &mut Vec<u8>, bytes: &[u8]) {
         2 | 3 => bytes.len(),
         _ => random.below_or_zero(16),
     };
-    let (end, length) = ((at + replaced).min(input.len()), input.len());
+    replace(input, at..(at + replaced).min(input.len()), bytes);
+}
+
+/// Quicker than `Vec::splice`.
+pub fn replace(input: &mut Vec<u8>, Range { start: at, end }: Range<usize>, bytes: &[u8]) {
+    let length = input.len();
     let new_length = length - (end - at) + bytes.len();
     input.resize(length.max(new_length), 0);
     input.copy_within(end..length, at + bytes.len());
@@ -221,5 +230,5 @@ fn repeat(random: &mut impl Rand, input: &mut Vec<u8>, longest: usize) {
     let room = longest.saturating_sub(input.len()).min(4096 + input.len());
     let copies = (2usize << random.below_or_zero(10)).min(room / piece.len());
     let copies = input[piece.clone()].repeat(copies);
-    input.splice(piece.end..piece.end, copies);
+    replace(input, piece.end..piece.end, &copies);
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use shim_target::{CrashKind, Outcome, RejectionKind};
+use shim_target::{CrashKind, Outcome, RejectionKind, Seen};
 
-/// A higher hit count is worth this much of a new edge.
+/// A new hit count is worth this much of a new edge.
 const HIT_COUNT_GAIN: f64 = 0.05;
 
-/// The map bytes of one run that are not zero.
+/// The map bytes of one run that are not zero, in order.
 pub type Hits = Vec<(u32, u8)>;
 
 /// Empties `map`.
@@ -23,22 +23,46 @@ pub fn take_hits(map: &mut [u8]) -> Hits {
     hits
 }
 
-/// The highest count in AFL++'s bucket for `count`.
-pub fn top_of_bucket(count: u8) -> u8 {
+/// The least and the highest count in AFL++'s bucket for `count`.
+fn bucket(count: u8) -> (u8, u8) {
     match count {
-        0..=3 => count,
-        4..=7 => 7,
-        8..=15 => 15,
-        16..=31 => 31,
-        32..=127 => 127,
-        _ => u8::MAX,
+        0..=3 => (count, count),
+        4..=7 => (4, 7),
+        8..=15 => (8, 15),
+        16..=31 => (16, 31),
+        32..=127 => (32, 127),
+        _ => (128, u8::MAX),
+    }
+}
+
+/// The map bytes for which one run was new.
+#[derive(Default)]
+pub struct News {
+    /// New edges too.
+    pub higher: Hits,
+    pub lower: Hits,
+    pub broader: Vec<u32>,
+    breadth: u8,
+}
+
+impl News {
+    pub fn has_new_count(&self) -> bool {
+        !(self.higher.is_empty() && self.lower.is_empty())
+    }
+
+    /// Whether another run has them all too.
+    pub fn are_in(&self, hits: &Hits) -> bool {
+        let count_at = |byte: u32| hits.binary_search_by_key(&byte, |hit| hit.0).map_or(0, |found| hits[found].1);
+        self.higher.iter().all(|&(byte, count)| count_at(byte) >= bucket(count).0)
+            && self.lower.iter().all(|&(byte, count)| (1..=bucket(count).1).contains(&count_at(byte)))
+            && self.broader.iter().all(|&byte| count_at(byte) != 0 && Seen::breadth_of(hits.len()) >= self.breadth)
     }
 }
 
 pub struct Novelty {
-    /// For each map byte, the highest count that is not new. A lower bucket is not new either,
-    /// which makes the check one comparison; afl-fuzz's own stages find those.
-    pub ceilings: Vec<u8>,
+    /// A bucket between two that were seen is not new, which keeps the check short. afl-fuzz's own
+    /// stages find those.
+    pub seen: Seen,
     /// The map bytes hit by crashes, by hangs and by goals.
     endings: HashSet<(&'static str, u32)>,
     crash_sites: HashSet<(CrashKind, u64)>,
@@ -50,7 +74,7 @@ pub struct Novelty {
 impl Novelty {
     pub fn new(map_size: usize) -> Self {
         Self {
-            ceilings: vec![0; map_size],
+            seen: Seen::nothing(map_size),
             endings: HashSet::new(),
             crash_sites: HashSet::new(),
             doubts: HashSet::new(),
@@ -59,21 +83,40 @@ impl Novelty {
         }
     }
 
-    /// The hits that pass their ceilings.
-    pub fn new_hits(&self, hits: &Hits) -> Hits {
-        hits.iter().copied().filter(|&(byte, count)| count > self.ceilings[byte as usize]).collect()
+    pub fn news(&self, hits: &Hits) -> News {
+        let mut news = News { breadth: Seen::breadth_of(hits.len()), ..News::default() };
+        for &(byte, count) in hits {
+            if count > self.seen.most[byte as usize] {
+                news.higher.push((byte, count));
+            } else if self.seen.is_new_count(byte as usize, count) {
+                news.lower.push((byte, count));
+            }
+            if news.breadth > self.seen.breadth[byte as usize] {
+                news.broader.push(byte);
+            }
+        }
+        news
     }
 
-    /// Takes what [`Novelty::new_hits`] gave, and says what it is worth in new edges.
-    pub fn raise_ceilings(&mut self, new_hits: &Hits) -> f64 {
-        let raise = |&(byte, count): &(u32, u8)| match std::mem::replace(
-            &mut self.ceilings[byte as usize],
-            top_of_bucket(count),
-        ) {
-            0 => 1.0,
-            _ => HIT_COUNT_GAIN,
+    /// The news that make a mutant worth keeping, if it has any.
+    pub fn news_to_keep(&self, hits: &Hits) -> Option<News> {
+        let mut news = self.news(hits);
+        if !self.seen.minds_breadth {
+            news.broader.clear();
+        }
+        (news.has_new_count() || !news.broader.is_empty()).then_some(news)
+    }
+
+    /// Gives their worth in new edges.
+    pub fn note(&mut self, news: &News) -> f64 {
+        news.broader.iter().for_each(|&byte| self.seen.breadth[byte as usize] = news.breadth);
+        let note = |&(byte, count): &(u32, u8)| {
+            let (least, most) = (&mut self.seen.least[byte as usize], &mut self.seen.most[byte as usize]);
+            let (is_new_edge, (low, high)) = (*most == 0, bucket(count));
+            (*least, *most) = (if is_new_edge { low } else { low.min(*least) }, high.max(*most));
+            if is_new_edge { 1.0 } else { HIT_COUNT_GAIN }
         };
-        new_hits.iter().map(raise).sum()
+        news.higher.iter().chain(&news.lower).map(note).sum()
     }
 
     /// Whether afl-fuzz should see this run for the way in which it ended.
@@ -95,5 +138,40 @@ impl Novelty {
                 self.repeated_hangs.is_power_of_two() || self.repeated_hangs.is_multiple_of(256)
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(hits: &Hits) -> Novelty {
+        let mut novelty = Novelty::new(8);
+        novelty.note(&novelty.news(hits));
+        novelty
+    }
+
+    #[test]
+    fn a_count_is_new_above_or_below_the_buckets_that_were_seen() {
+        let novelty = after(&vec![(1, 9)]);
+        let news = |count| novelty.news_to_keep(&vec![(1, count)]).map(|news| (news.lower.len(), news.higher.len()));
+        assert_eq!([7, 8, 15, 16].map(news), [Some((1, 0)), None, None, Some((0, 1))]);
+
+        let lower = novelty.news(&vec![(1, 5)]);
+        assert_eq!([1, 7, 8].map(|count| lower.are_in(&vec![(1, count)])), [true, true, false]);
+        assert!(!lower.are_in(&vec![(2, 5)]));
+    }
+
+    #[test]
+    fn known_edges_in_one_run_are_new_once_breadth_is_minded() {
+        let mut novelty = after(&vec![(1, 1), (2, 1)]);
+        novelty.note(&novelty.news(&vec![(3, 1), (4, 1)]));
+        let together = vec![(1, 1), (2, 1), (3, 1), (4, 1)];
+        assert!(novelty.news_to_keep(&together).is_none());
+        novelty.seen.minds_breadth = true;
+        let news = novelty.news_to_keep(&together).unwrap();
+        assert!(news.are_in(&together) && !news.are_in(&together[..3].to_vec()));
+        assert_eq!(novelty.note(&news), 0.0);
+        assert!(novelty.news_to_keep(&together).is_none());
     }
 }

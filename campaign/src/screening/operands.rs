@@ -6,6 +6,8 @@ use libafl_bolts::rands::Rand;
 use memchr::memmem;
 use shim_target::{Comparison, ComparisonSink, Relation};
 
+use super::mutations::replace;
+
 /// Each is tried once by itself.
 const MOST_TRIED: usize = 1024;
 /// And these stay, as one kind of mutation among the others.
@@ -28,7 +30,7 @@ impl Replacement {
         let found = find(&input[start..], &self.from).map(|at| start + at).or_else(|| find(input, &self.from));
         match found {
             Some(at) if self.from.len() == self.to.len() => input[at..][..self.to.len()].copy_from_slice(&self.to),
-            Some(at) => drop(input.splice(at..at + self.from.len(), self.to.iter().copied())),
+            Some(at) => replace(input, at..at + self.from.len(), &self.to),
             None => {}
         }
     }
@@ -37,6 +39,9 @@ impl Replacement {
 fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     match needle {
         [byte] => memchr::memchr(*byte, haystack),
+        // `memmem` takes longer than this to get ready.
+        [first, rest @ ..] if haystack.len() <= 256 => memchr::memchr_iter(*first, haystack)
+            .find(|&at| haystack.len() - at > rest.len() && rest.iter().zip(&haystack[at + 1..]).all(|(a, b)| a == b)),
         _ => memmem::find(haystack, needle),
     }
 }

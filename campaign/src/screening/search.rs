@@ -9,7 +9,7 @@ use shim_target::{Outcome, Target};
 use super::climb::Climb;
 use super::corpus::Corpus;
 use super::mutations::{Material, Mutations};
-use super::novelty::{Hits, Novelty, take_hits, top_of_bucket};
+use super::novelty::{Hits, News, Novelty, take_hits};
 use super::operands::{Collector, Operands, Replacements};
 
 /// The time that an input gets at once.
@@ -20,6 +20,8 @@ const LIMIT_FACTOR: u32 = 8;
 /// The clock is read once for this many quick mutants.
 const BATCH: u32 = 8;
 const MOST_SHORTENINGS: usize = 48;
+/// After this many mutants with no new edge, broader runs are kept too. Sooner, they only distract.
+const STALLED_AFTER: u64 = 200_000;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -39,6 +41,7 @@ pub struct Search {
     map: Vec<u8>,
     finds: VecDeque<Vec<u8>>,
     screened: u64,
+    screened_at_latest_edge: u64,
 }
 
 /// A whole run.
@@ -63,6 +66,7 @@ impl Search {
             map: vec![0; map_size],
             finds: VecDeque::new(),
             screened: 0,
+            screened_at_latest_edge: 0,
             target,
         }
     }
@@ -87,15 +91,21 @@ impl Search {
         self.mutations.fit(&mut input);
         self.limit_time_to(self.limits.timeout);
         let ran = self.run(&input)?;
-        let new_hits = self.novelty.new_hits(&ran.hits);
+        let news = self.novelty.news(&ran.hits);
         if ran.outcome.is_finding()
-            || (new_hits.is_empty() && !self.corpus.would_gain_from(&input, ran.time, &ran.hits))
+            || !(news.has_new_count() || self.corpus.would_gain_from(&input, ran.time, &ran.hits))
         {
             return Ok(0.0);
         }
         let time = ran.time.min(self.run(&input)?.time);
-        self.corpus.add(input, time, &ran.hits, &new_hits);
-        Ok(self.novelty.raise_ceilings(&new_hits))
+        Ok(self.keep(input, time, &ran.hits, &news))
+    }
+
+    fn keep(&mut self, input: Vec<u8>, run_time: Duration, hits: &Hits, news: &News) -> f64 {
+        if self.corpus.add(input, run_time, hits, news) {
+            self.screened_at_latest_edge = self.screened;
+        }
+        self.novelty.note(news)
     }
 
     /// Gives the worth of what was found, in new edges.
@@ -105,6 +115,7 @@ impl Search {
         while now < deadline
             && let Some(entry) = self.corpus.pick()
         {
+            self.novelty.seen.minds_breadth |= self.screened - self.screened_at_latest_edge > STALLED_AFTER;
             let found = self.visit(entry, now + VISIT)?;
             let start = std::mem::replace(&mut now, Instant::now());
             self.corpus.charge(entry, now - start, found);
@@ -133,7 +144,7 @@ impl Search {
             for _ in 0..batch {
                 self.mutate(entry, &mut mutant);
                 self.screened += 1;
-                if let Some(outcome) = self.target.run_screened(&mutant, &self.novelty.ceilings, &mut self.map)? {
+                if let Some(outcome) = self.target.run_screened(&mutant, &self.novelty.seen, &mut self.map)? {
                     gain += self.consider(&mutant, outcome)?;
                 }
             }
@@ -155,7 +166,7 @@ impl Search {
             } else {
                 self.climb.nudge(&mut self.mutations.dice.random, &mut mutant, &mut step);
             }
-            let outcome = self.target.run_screened(&mutant, &self.novelty.ceilings, &mut self.map)?;
+            let outcome = self.target.run_screened(&mutant, &self.novelty.seen, &mut self.map)?;
             if !outcome.as_ref().is_some_and(Outcome::is_finding) {
                 self.climb.observe(&mutant, self.target.distances(), Some(step));
             }
@@ -186,22 +197,23 @@ impl Search {
         if ends_in_a_new_way {
             self.finds.push_front(mutant.to_vec());
         }
-        let new_hits = self.novelty.new_hits(&hits);
-        if outcome.is_finding() || new_hits.is_empty() {
+        let Some(news) = self.novelty.news_to_keep(&hits).filter(|_| !outcome.is_finding()) else {
             return Ok(0.0);
-        }
-        let (input, ran) = self.shorten(mutant, &new_hits)?;
+        };
+        let (input, ran) = self.shorten(mutant, &news)?;
         if ran.outcome.is_finding() {
             return Ok(0.0);
         }
-        let new_hits = self.novelty.new_hits(&ran.hits);
-        self.finds.push_back(input.clone());
-        self.corpus.add(input, ran.time, &ran.hits, &new_hits);
-        Ok(self.novelty.raise_ceilings(&new_hits))
+        let news = self.novelty.news(&ran.hits);
+        // The rest are only steps on the way.
+        if !news.higher.is_empty() {
+            self.finds.push_back(input.clone());
+        }
+        Ok(self.keep(input, ran.time, &ran.hits, &news))
     }
 
-    /// Takes pieces out for as long as it keeps the hits that are `wanted`.
-    fn shorten(&mut self, input: &[u8], wanted: &Hits) -> Result<(Vec<u8>, Ran)> {
+    /// Takes pieces out for as long as it keeps the news that are `wanted`.
+    fn shorten(&mut self, input: &[u8], wanted: &News) -> Result<(Vec<u8>, Ran)> {
         let mut best = (input.to_vec(), self.run(input)?);
         let fixed = self.mutations.shortest();
         let mut piece = input.len() / 2;
@@ -221,16 +233,16 @@ impl Search {
         Ok(best)
     }
 
-    fn run_if_it_keeps(&mut self, input: &[u8], wanted: &Hits) -> Result<Option<Ran>> {
+    fn run_if_it_keeps(&mut self, input: &[u8], wanted: &News) -> Result<Option<Ran>> {
         self.screened += 1;
-        let Some(outcome) = self.target.run_screened(input, &self.novelty.ceilings, &mut self.map)? else {
+        let Some(outcome) = self.target.run_screened(input, &self.novelty.seen, &mut self.map)? else {
             return Ok(None);
         };
-        let keeps = wanted.iter().all(|&(byte, count)| top_of_bucket(self.map[byte as usize]) >= top_of_bucket(count));
-        if self.novelty.ends_in_a_new_way(&outcome, &take_hits(&mut self.map)) {
+        let hits = take_hits(&mut self.map);
+        if self.novelty.ends_in_a_new_way(&outcome, &hits) {
             self.finds.push_front(input.to_vec());
         }
-        Ok(if keeps && !outcome.is_finding() { Some(self.run(input)?) } else { None })
+        (wanted.are_in(&hits) && !outcome.is_finding()).then(|| self.run(input)).transpose()
     }
 
     fn replacements(&mut self, entry: usize) -> Result<Replacements> {

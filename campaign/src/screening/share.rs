@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 /// How long afl-fuzz waits for one answer.
 pub const TURN: Duration = Duration::from_millis(4);
 
-const LEAST_AFL_SHARE: f64 = 0.04;
+const LEAST_AFL_SHARE: f64 = 0.02;
 const MOST_AFL_SHARE: f64 = 0.75;
 /// So that afl-fuzz still moves on and syncs, however long one of its stages took.
 const LONGEST_STAGE: Duration = Duration::from_secs(10);
-const FIRST_STAGE: Duration = Duration::from_millis(200);
+const FIRST_STAGE: Duration = Duration::from_millis(1000);
 /// A find counts for less by a factor of e after this many seconds.
 const MEMORY_SECONDS: f64 = 20.0;
 

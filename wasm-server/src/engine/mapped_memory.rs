@@ -20,10 +20,10 @@ use wasmtime::{Config, LinearMemory, MemoryCreator, MemoryType};
 const ADDRESS_SPACE: usize = 1 << 32;
 /// Accesses with a larger constant offset are checked in the code.
 const OFFSET_GUARD: usize = 32 << 20;
-/// The start of a memory that its views share. Larger sizes, and those that come after
-/// `MOST_VIEWS` others, use the first view with `mprotect`.
+/// The start of a memory that its views share. Larger sizes use the first view with `mprotect`.
 const SHARED_BYTES: usize = 64 << 20;
-const MOST_VIEWS: usize = 32;
+/// After this many, the view of the nearest size is changed with `mprotect`.
+const MOST_VIEWS: usize = 64;
 /// How much of undone growth stays resident, ready for the next input.
 const KEPT_RESIDENT: usize = SHARED_BYTES;
 
@@ -108,9 +108,11 @@ impl Mapping {
         let view = match views.iter().position(|view| view.size == size) {
             Some(known) => known,
             None => {
-                let shared = self.shared.as_ref().filter(|_| size <= SHARED_BYTES && views.len() < MOST_VIEWS);
-                let new = shared.and_then(|shared| View::reserve(size + self.guard, Some(shared)).ok());
-                let view = if new.is_some() { views.len() } else { 0 };
+                let shared = self.shared.as_ref().filter(|_| size <= SHARED_BYTES);
+                let with_room = shared.filter(|_| views.len() < MOST_VIEWS);
+                let new = with_room.and_then(|shared| View::reserve(SHARED_BYTES + self.guard, Some(shared)).ok());
+                let nearest = (1..views.len()).min_by_key(|&view| views[view].size.abs_diff(size));
+                let view = if new.is_some() { views.len() } else { shared.and(nearest).unwrap_or(0) };
                 views.extend(new);
                 views[view].resize(size, self.guard)?;
                 view

@@ -156,9 +156,11 @@ impl Build {
 }
 
 /// Runs `work` on `length` zeros, which are on the stack unless they are many.
+#[inline(always)]
 fn with_slots<T: Copy, R>(length: usize, zero: T, work: impl FnOnce(&mut [T]) -> R) -> R {
-    match [zero; 8].get_mut(..length) {
-        Some(slots) => work(slots),
-        None => work(&mut vec![zero; length]),
-    }
+    let (mut few, mut many) = ([zero; 8], Vec::new());
+    work(few.get_mut(..length).unwrap_or_else(|| {
+        many.resize(length, zero);
+        &mut many
+    }))
 }

@@ -34,19 +34,28 @@ pub struct Compiled {
 struct State {
     host: Host,
     limits: StoreLimits,
-    exports: Vec<Export>,
+    /// The exports, and then the functions that were found in the table.
+    items: Vec<Item>,
+    items_by_address: HashMap<usize, usize>,
     memories: Vec<(Memory, Arc<Mapping>)>,
     table: Option<Table>,
     /// What was found in the table's slots, if nothing writes to it. Looking is slow, and `invoke` does it often.
-    slots: HashMap<u32, InSlot>,
+    slots: HashMap<u32, usize>,
     /// The latest error that has a backtrace. An import that passes a stop on returns this one, since
     /// Wasmtime would walk the whole stack again for a new one, at each level of nesting.
     traced_error: Option<wasmtime::Error>,
 }
 
-type InSlot = (Func, Arc<FuncType>);
+impl State {
+    fn function(&self, item: usize) -> (Func, &FuncType) {
+        match &self.items[item] {
+            Item::Function(function, signature) => (*function, signature),
+            Item::Other(_) => unreachable!("export {item} is no function"),
+        }
+    }
+}
 
-enum Export {
+enum Item {
     Function(Func, FuncType),
     Other(Extern),
 }
@@ -100,7 +109,8 @@ impl Compiled {
         let state = State {
             host,
             limits,
-            exports: Vec::new(),
+            items: Vec::new(),
+            items_by_address: HashMap::new(),
             memories: Vec::new(),
             table: None,
             slots: HashMap::new(),
@@ -140,10 +150,10 @@ impl Compiled {
         state.host.scratch = unsafe { Scratch::attach(scratch, &build.instrumented) };
         let table = build.module.export_of(wasmparser::ExternalKind::Table, 0);
         state.table = table.and_then(|export| exports[export].clone().into_table());
-        state.exports = (exports.into_iter().enumerate())
+        state.items = (exports.into_iter().enumerate())
             .map(|(id, export)| match export {
-                Extern::Func(function) => Export::Function(function, build.export_signature(id)),
-                other => Export::Other(other),
+                Extern::Func(function) => Item::Function(function, build.export_signature(id)),
+                other => Item::Other(other),
             })
             .collect();
         Ok(Box::new(Handle(store)))
@@ -184,24 +194,18 @@ fn import_function(store: &mut Store<State>, ty: wasmtime::FuncType, index: u32,
     unsafe { Func::new_unchecked(store, ty, call) }
 }
 
+/// Each number lies at the start of a raw value, and all zeros is the null of every reference type.
 fn to_raw(ty: ValType, bits: u64) -> ValRaw {
-    match ty {
-        ValType::I32 => ValRaw::u32(bits as u32),
-        ValType::I64 => ValRaw::u64(bits),
-        ValType::F32 => ValRaw::f32(bits as u32),
-        ValType::F64 => ValRaw::f64(bits),
-        // All zeros, which is also the null of every reference type.
-        ValType::V128 | ValType::Ref(_) => ValRaw::v128(0),
-    }
+    ValRaw::v128(if matches!(ty, ValType::V128 | ValType::Ref(_)) { 0 } else { bits.into() })
 }
 
 fn from_raw(ty: ValType, raw: &ValRaw) -> u64 {
-    match ty {
-        ValType::I32 => raw.get_u32().into(),
-        ValType::I64 => raw.get_u64(),
-        ValType::F32 => raw.get_f32().into(),
-        ValType::F64 => raw.get_f64(),
-        ValType::V128 | ValType::Ref(_) => 0,
+    if matches!(ty, ValType::I32 | ValType::F32) {
+        raw.get_u32().into()
+    } else if matches!(ty, ValType::I64 | ValType::F64) {
+        raw.get_u64()
+    } else {
+        0
     }
 }
 
@@ -225,13 +229,27 @@ impl Access for Caller<'_, State> {
 struct Handle<C>(C);
 
 impl<C: Access> Handle<C> {
-    fn slot(&mut self, slot: u32) -> Result<InSlot, Trap> {
-        if let Some(known) = self.0.state().slots.get(&slot) {
-            return Ok(known.clone());
+    /// The place in [`State::items`] of the function in a slot.
+    fn slot(&mut self, slot: u32) -> Result<usize, Trap> {
+        if let Some(&known) = self.0.state().slots.get(&slot) {
+            return Ok(known);
         }
         let table = self.0.state().table.ok_or(Trap::TableOutOfBounds)?;
         let element = table.get(&mut self.0, slot.into()).ok_or(Trap::TableOutOfBounds)?;
         let function = *element.as_func().flatten().ok_or(Trap::NullFunction)?;
+        let item = self.item_of(function);
+        let state = self.0.state();
+        if !state.host.build.module.written_tables.contains(&0) {
+            state.slots.insert(slot, item);
+        }
+        Ok(item)
+    }
+
+    fn item_of(&mut self, function: Func) -> usize {
+        let address = function.to_raw(&mut self.0).addr();
+        if let Some(&known) = self.0.state().items_by_address.get(&address) {
+            return known;
+        }
         let convert = |ty: wasmtime::ValType| match ty {
             wasmtime::ValType::I32 => ValType::I32,
             wasmtime::ValType::I64 => ValType::I64,
@@ -241,12 +259,11 @@ impl<C: Access> Handle<C> {
             wasmtime::ValType::Ref(_) => ValType::EXTERNREF,
         };
         let ty = function.ty(&self.0);
-        let found = (function, Arc::new(FuncType::new(ty.params().map(convert), ty.results().map(convert))));
+        let signature = FuncType::new(ty.params().map(convert), ty.results().map(convert));
         let state = self.0.state();
-        if !state.host.build.module.written_tables.contains(&0) {
-            state.slots.insert(slot, found.clone());
-        }
-        Ok(found)
+        state.items_by_address.insert(address, state.items.len());
+        state.items.push(Item::Function(function, signature));
+        state.items.len() - 1
     }
 
     #[cold]
@@ -315,21 +332,12 @@ impl<C: Access> Guest for Handle<C> {
     }
 
     fn call(&mut self, callee: Callee, values: &mut [u64]) -> Result<(), Stop> {
-        let in_slot = match callee {
-            Callee::Slot(slot) => Some(self.slot(slot).map_err(Cause::Trap)?),
-            Callee::Export(_) => None,
+        let callee = match callee {
+            Callee::Export(export) => export,
+            Callee::Slot(slot) => self.slot(slot).map_err(Cause::Trap)?,
         };
-        fn resolve<'a>(state: &'a State, callee: Callee, in_slot: &'a Option<InSlot>) -> (Func, &'a FuncType) {
-            match (callee, in_slot) {
-                (_, Some((function, signature))) => (*function, &**signature),
-                (Callee::Export(id), _) if let Export::Function(function, signature) = &state.exports[id] => {
-                    (*function, signature)
-                }
-                _ => unreachable!("{callee:?} is no function"),
-            }
-        }
         with_slots(values.len(), ValRaw::v128(0), |slots| {
-            let (function, signature) = resolve(self.0.state(), callee, &in_slot);
+            let (function, signature) = self.0.state().function(callee);
             if signature.params().len().max(signature.results().len()) > slots.len() {
                 return Err(Cause::Trap(Trap::WrongSignature).into());
             }
@@ -338,8 +346,10 @@ impl<C: Access> Guest for Handle<C> {
             }
             // SAFETY: there is a slot for each parameter and result, and each argument has its
             // parameter's type; references are null, and without typed references all are nullable.
-            unsafe { function.call_unchecked(&mut self.0, slots) }.map_err(|error| self.stop(error))?;
-            let (_, signature) = resolve(self.0.state(), callee, &in_slot);
+            if let Err(error) = unsafe { function.call_unchecked(&mut self.0, slots) } {
+                return Err(self.stop(error));
+            }
+            let (_, signature) = self.0.state().function(callee);
             for ((value, slot), &ty) in values.iter_mut().zip(&*slots).zip(signature.results()) {
                 *value = from_raw(ty, slot);
             }
@@ -348,11 +358,12 @@ impl<C: Access> Guest for Handle<C> {
     }
 
     fn slot_signature(&mut self, slot: u32) -> Option<FuncType> {
-        self.slot(slot).ok().map(|(_, signature)| FuncType::clone(&signature))
+        let item = self.slot(slot).ok()?;
+        Some(self.0.state().function(item).1.clone())
     }
 
     fn global(&mut self, export: ExportId) -> u64 {
-        let Export::Other(Extern::Global(global)) = self.0.state().exports[export] else {
+        let Item::Other(Extern::Global(global)) = self.0.state().items[export] else {
             unreachable!("export {export} is no global");
         };
         match global.get(&mut self.0) {

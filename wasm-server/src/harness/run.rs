@@ -23,12 +23,19 @@ pub enum Ending {
     Fault(String),
 }
 
-type Result<T> = std::result::Result<T, Ending>;
+/// Boxed, so that a result is passed in registers.
+type Result<T> = std::result::Result<T, Box<Ending>>;
 
-impl From<Stop> for Ending {
+impl From<Stop> for Box<Ending> {
+    #[cold]
     fn from(stop: Stop) -> Self {
-        Self::Stopped(stop)
+        Box::new(Ending::Stopped(stop))
     }
+}
+
+#[cold]
+fn fault(message: impl Into<String>) -> Box<Ending> {
+    Box::new(Ending::Fault(message.into()))
 }
 
 /// Data, without copying the input.
@@ -102,7 +109,7 @@ impl Interpreter {
     ) -> std::result::Result<(), (&'a str, Ending)> {
         let mut run = Run { state: self, program, guest, input: &[], consumed: 0, size: 0 };
         for action in &program.setup {
-            match run.perform(&action.effect) {
+            match run.perform(&action.effect).map_err(|ending| *ending) {
                 // Some runtimes set themselves up in a `_start` that exits.
                 Ok(()) | Err(Ending::Stopped(Stop { cause: Cause::Exit(0), .. })) => run.state.arguments.clear(),
                 Err(ending) => return Err((&action.text, ending)),
@@ -110,7 +117,7 @@ impl Interpreter {
         }
         // Most inputs then fit without growing.
         if program.call_allocates && program.allocator.is_none() {
-            run.make_room(PAGE_BYTES).map_err(|ending| ("making room for the input", ending))?;
+            run.make_room(PAGE_BYTES).map_err(|ending| ("making room for the input", *ending))?;
         }
         self.arena_after_setup = self.arena.clone();
         Ok(())
@@ -122,7 +129,7 @@ impl Interpreter {
         program: &'a Program,
         guest: &mut dyn Guest,
         input: &[u8],
-    ) -> std::result::Result<(), (&'a Action, Ending)> {
+    ) -> std::result::Result<(), (&'a Action, Box<Ending>)> {
         self.arena = self.arena_after_setup.clone();
         self.arguments.clear();
         self.results.clear();
@@ -141,7 +148,7 @@ impl Run<'_> {
                 self.call(call)?;
                 let results = &self.state.results;
                 if slots.len() > results.len() {
-                    return Err(Ending::Fault(format!("the function has only {} result(s)", results.len())));
+                    return Err(fault(format!("the function has only {} result(s)", results.len())));
                 }
                 slots.iter().zip(results).for_each(|(&slot, &result)| self.state.numbers[slot] = result);
             }
@@ -169,12 +176,12 @@ impl Run<'_> {
             Effect::GrowTo(bytes) => {
                 let bytes = self.number(bytes)?.integer();
                 if !self.guest.grow_to(bytes as u64)? {
-                    return Err(Ending::Fault(format!("memory cannot grow to {bytes} bytes")));
+                    return Err(fault(format!("memory cannot grow to {bytes} bytes")));
                 }
             }
             Effect::Require(condition) if self.number(condition)?.is_true() => {}
             Effect::Trace(mark) => mark.record(self.guest, &self.state.numbers, &self.state.results),
-            Effect::Require(_) => return Err(Ending::Unmet),
+            Effect::Require(_) => return Err(Ending::Unmet.into()),
             Effect::Goal { row, condition } => {
                 if self.number(condition)?.is_true() {
                     self.state.reached_goal = true;
@@ -221,12 +228,12 @@ impl Run<'_> {
             }
             Number::Call(call) => {
                 self.call(call)?;
-                *self.state.results.first().ok_or_else(|| Ending::Fault("the function returns nothing".into()))?
+                *self.state.results.first().ok_or_else(|| fault("the function returns nothing"))?
             }
             Number::Negate(operand) => self.number(operand)?.negated(),
             Number::Binary(operator, operands) => {
                 let (left, right) = (self.number(&operands[0])?, self.number(&operands[1])?);
-                left.combine(*operator, right).ok_or_else(|| Ending::Fault("division by zero".into()))?
+                left.combine(*operator, right).ok_or_else(|| fault("division by zero"))?
             }
         })
     }
@@ -267,9 +274,9 @@ impl Run<'_> {
                 let ty = self
                     .guest
                     .slot_signature(slot)
-                    .ok_or_else(|| Ending::Fault(format!("table slot {slot} holds no function")))?;
+                    .ok_or_else(|| fault(format!("table slot {slot} holds no function")))?;
                 if ty.params().len() != call.arguments.len() {
-                    return Err(Ending::Fault(format!("the function in table slot {slot} has the type {ty}")));
+                    return Err(fault(format!("the function in table slot {slot} has the type {ty}")));
                 }
                 slot_signature = Signature::from(&ty);
                 (Callee::Slot(slot), &slot_signature)
@@ -302,9 +309,9 @@ impl Run<'_> {
         let address = self.number(allocator);
         self.state.results.clear();
         match address.map(Value::address) {
-            Ok(0) => Err(Ending::Fault(format!("the allocator returned 0 for {size} bytes"))),
-            Err(Ending::Stopped(Stop { cause: Cause::Trap(trap), .. })) => {
-                Err(Ending::Fault(format!("the allocator trapped for {size} bytes: {}", trap.describe().1)))
+            Ok(0) => Err(fault(format!("the allocator returned 0 for {size} bytes"))),
+            Err(ending) if let Ending::Stopped(Stop { cause: Cause::Trap(trap), .. }) = *ending => {
+                Err(fault(format!("the allocator trapped for {size} bytes: {}", trap.describe().1)))
             }
             other => other,
         }
@@ -320,7 +327,7 @@ impl Run<'_> {
         // Address 0 would read as a null pointer.
         let start = if end == memory_end { start.max(16) } else { memory_end };
         if !self.guest.grow_to(start + size)? {
-            return Err(Ending::Fault(format!(
+            return Err(fault(format!(
                 "the module has no known allocator and its memory cannot grow by {size} bytes; \
                  give --allocator, or put the input at an address with @write"
             )));
@@ -356,8 +363,8 @@ impl Bytes {
     }
 }
 
-fn out_of_bounds(verb: &str, address: u32, bytes: usize) -> Ending {
-    Ending::Fault(format!("cannot {verb} {bytes} byte(s) at {address:#x}, which is out of bounds"))
+fn out_of_bounds(verb: &str, address: u32, bytes: usize) -> Box<Ending> {
+    fault(format!("cannot {verb} {bytes} byte(s) at {address:#x}, which is out of bounds"))
 }
 
 fn distance(value: Value, wanted: Value) -> f64 {

@@ -7,11 +7,12 @@ use shim_target::Scalar;
 use super::syntax::Operator;
 use crate::typed;
 
-/// Floats are kept as bits, so that a NaN's payload reaches the module.
+/// Floats are kept as bits, so that a NaN's payload reaches the module. With fields of one size,
+/// a value is passed in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
     Integer(i64),
-    F32(u32),
+    F32(u64),
     F64(u64),
 }
 
@@ -20,7 +21,7 @@ impl Value {
         match ty {
             Scalar::I32 => Self::Integer((bits as i32).into()),
             Scalar::I64 => Self::Integer(bits as i64),
-            Scalar::F32 => Self::F32(bits as u32),
+            Scalar::F32 => Self::F32(bits & 0xffff_ffff),
             Scalar::F64 => Self::F64(bits),
         }
     }
@@ -30,7 +31,7 @@ impl Value {
         match (ty, self) {
             (Scalar::I32, _) => u64::from(self.integer() as u32),
             (Scalar::I64, _) => self.integer() as u64,
-            (Scalar::F32, Self::F32(bits)) => bits.into(),
+            (Scalar::F32, Self::F32(bits)) => bits,
             (Scalar::F32, _) => (self.float() as f32).to_bits().into(),
             (Scalar::F64, _) => self.float().to_bits(),
         }
@@ -47,7 +48,7 @@ impl Value {
     pub fn float(self) -> f64 {
         match self {
             Self::Integer(value) => value as f64,
-            Self::F32(bits) => f32::from_bits(bits).into(),
+            Self::F32(bits) => f32::from_bits(bits as u32).into(),
             Self::F64(bits) => f64::from_bits(bits),
         }
     }
@@ -101,7 +102,7 @@ impl std::fmt::Display for Value {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&match *self {
             Self::Integer(value) => value.to_string(),
-            Self::F32(bits) => typed::show(Scalar::F32, bits.into()),
+            Self::F32(bits) => typed::show(Scalar::F32, bits),
             Self::F64(bits) => typed::show(Scalar::F64, bits),
         })
     }

@@ -60,31 +60,44 @@ impl Rewriter<'_> {
         let is_always_there = base == Operand::Constant(0) && end <= initial_bytes;
         let may_trap = !is_always_there
             && !self.facts.holds(memory, base, |fact| matches!(fact, Fact::InBounds { end: known } if end <= known));
-        let covers = |fact| matches!(fact, Fact::Marked { from } if from <= offset && end <= from + MARK_SLACK);
-        let needs_mark = writes && !self.facts.holds(memory, base, covers);
-        let needs_check = may_trap && self.context.plan.interpreted;
-
-        let local = match base {
-            Operand::Local { index, .. } => Some(index),
-            Operand::Constant(_) => None,
-            _ if needs_mark || needs_check => {
-                let types: Vec<ValType> = [ValType::I32].into_iter().chain(value).collect();
-                Some(self.copy_operands(&types)[0])
-            }
-            _ => None,
-        };
-        if needs_mark {
-            let from = if end <= MARK_SLACK { 0 } else { offset - offset % (MARK_SLACK / 2) };
-            self.mark(memory, local, from);
-            self.facts.learn(memory, base, self.offset, Fact::Marked { from });
+        if writes {
+            self.mark_store(access, base, offset);
         }
         if may_trap {
             self.note_access();
             self.facts.learn(memory, base, self.offset, Fact::InBounds { end });
         }
-        if needs_check {
+        if may_trap && self.context.plan.interpreted {
+            let local = self.local_with(base, value);
             self.code().i64_const(end as i64);
             self.trap_past_visible_end(memory, local);
+        }
+    }
+
+    /// Marks a store, unless a neighbour's mark covers it.
+    fn mark_store(&mut self, Access { memory, bytes, value, .. }: Access, base: Operand, offset: u64) {
+        const SLACK: i64 = MARK_SLACK as i64;
+        let (base, start) = match base {
+            Operand::Biased { by, local: Some((index, set_at)) } => {
+                (Operand::Local { index, set_at }, offset as i64 + i64::from(by))
+            }
+            base => (base, offset as i64),
+        };
+        let covers = |from: i64| from <= start && start + bytes as i64 <= from + SLACK;
+        if !self.facts.holds(memory, base, |fact| matches!(fact, Fact::Marked { from } if covers(from))) {
+            let from = if covers(0) { 0 } else { start - start.rem_euclid(SLACK / 2) };
+            let local = self.local_with(base, value);
+            self.mark(memory, local, from);
+            self.facts.learn(memory, base, self.offset, Fact::Marked { from });
+        }
+    }
+
+    /// A local that holds an access's base, unless that is zero. `value` is the operand above the base.
+    fn local_with(&mut self, base: Operand, value: Option<ValType>) -> Option<u32> {
+        match base {
+            Operand::Local { index, .. } => Some(index),
+            Operand::Constant(_) => None,
+            _ => Some(self.copy_operands(&Vec::from_iter([ValType::I32].into_iter().chain(value)))[0]),
         }
     }
 
@@ -108,8 +121,8 @@ impl Rewriter<'_> {
     }
 
     /// Marks the address `offset` past the one in `local`, or past zero.
-    fn mark(&mut self, memory: u32, local: Option<u32>, offset: u64) {
-        // A sum that wraps belongs to a store that traps.
+    fn mark(&mut self, memory: u32, local: Option<u32>, offset: i64) {
+        // Where the slack wraps around, it covers the start of memory, which is always restored.
         let offset = offset as u32;
         let scratch = self.context.helpers.scratch;
         for (marks, shift) in mark_levels(self.context.plan, self.context.layout, memory) {

@@ -228,7 +228,7 @@ impl Rewriter<'_> {
     fn log_numbers(&mut self, loggers: &Loggers, ty: ValType, relation: Relation) {
         // `x - a < b` is how compilers check a range: the input holds x, not the difference.
         let bias = match (self.facts.operand(1), self.facts.operand(0)) {
-            (Operand::Biased(bias), Operand::Constant(_)) => bias,
+            (Operand::Biased { by, .. }, Operand::Constant(_)) => by,
             _ => 0,
         };
         for local in self.copy_operands(&[ty, ty]) {
@@ -246,7 +246,7 @@ impl Rewriter<'_> {
     }
 
     fn log_switch(&mut self, loggers: &Loggers, table: &BrTable<'_>) -> Result<()> {
-        let bias = if let Operand::Biased(bias) = self.facts.operand(0) { bias } else { 0 };
+        let bias = if let Operand::Biased { by, .. } = self.facts.operand(0) { by } else { 0 };
         let mut seen = std::collections::HashSet::from([table.default()]);
         let mut cases = Vec::new();
         for (case, label) in (0i32..).zip(table.targets()) {

@@ -24,10 +24,15 @@ impl Rewriter<'_> {
         self.code().i32_const(0).i32_const(0).i32_load(counter).i32_const(1).i32_add().i32_store(counter);
     }
 
-    fn count_next(&mut self) {
+    fn next_edge(&mut self) -> usize {
         let edge = self.branch_edges.as_mut().and_then(Iterator::next);
         self.output.edge_offsets.extend(edge.filter(|_| self.context.plan.locate_edges).zip(Some(self.offset)));
-        self.count(Some(edge.expect("the survey counted every edge")));
+        edge.expect("the survey counted every edge")
+    }
+
+    fn count_next(&mut self) {
+        let edge = self.next_edge();
+        self.count(Some(edge));
     }
 
     /// `enclosing` is the kind of block that the instruction stands in, or ends.
@@ -67,6 +72,15 @@ impl Rewriter<'_> {
             self.count_next();
             self.code().end().local_get(condition);
             return Original::Keep;
+        }
+        if self.label_is_loop(label) {
+            // The compiler lays out an `else` first, so going round again takes one jump and not two.
+            let [taken, not_taken] = [self.next_edge(), self.next_edge()];
+            self.code().i32_eqz().if_(BlockType::Empty).else_();
+            self.count(Some(taken));
+            self.code().br(label + 1).end();
+            self.count(Some(not_taken));
+            return Original::Replaced;
         }
         self.code().if_(BlockType::Empty);
         self.count_next();

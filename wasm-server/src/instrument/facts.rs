@@ -15,14 +15,14 @@ pub enum Operand {
     Constant(i64),
     /// What a local held after the instruction at `set_at`.
     Local { index: u32, set_at: u32 },
-    /// Some i32 plus this constant.
-    Biased(i32),
+    /// Some i32 plus a constant. `local` has the fields of [`Operand::Local`], if the i32 came from one.
+    Biased { by: i32, local: Option<(u32, u32)> },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fact {
     /// The bytes of one mark's slack, from this offset on, will be restored.
-    Marked { from: u64 },
+    Marked { from: i64 },
     /// Offsets below this one are within the memory.
     InBounds { end: u64 },
 }
@@ -68,6 +68,9 @@ impl Facts {
     pub fn operand(&self, depth: usize) -> Operand {
         match self.operands.iter().rev().nth(depth) {
             Some(&Operand::Local { index, set_at }) if self.set_at[index as usize] != set_at => Operand::Unknown,
+            Some(&Operand::Biased { by, local }) => {
+                Operand::Biased { by, local: local.filter(|&(index, set_at)| self.set_at[index as usize] == set_at) }
+            }
             operand => operand.copied().unwrap_or_default(),
         }
     }
@@ -100,8 +103,13 @@ impl Facts {
                 self.local(local_index)
             }
             Operator::I32Add | Operator::I32Sub => match self.operand(0) {
-                Operand::Constant(value) if *operator == Operator::I32Add => Operand::Biased(value as i32),
-                Operand::Constant(value) => Operand::Biased((value as i32).wrapping_neg()),
+                Operand::Constant(value) => Operand::Biased {
+                    by: if *operator == Operator::I32Add { value as i32 } else { (value as i32).wrapping_neg() },
+                    local: match self.operand(1) {
+                        Operand::Local { index, set_at } => Some((index, set_at)),
+                        _ => None,
+                    },
+                },
                 _ => Operand::Unknown,
             },
             _ => {

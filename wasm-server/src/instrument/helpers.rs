@@ -90,7 +90,10 @@ impl Helpers {
             let function = additions.function(&[], &[], &body);
             additions.export(ExportKind::Func, function)
         });
+        let restored =
+            module.globals.iter().filter(|ty| ty.mutable).count() + sizes.len() + module.written_tables.len();
         let controls = Controls {
+            sole_global: module.stack_pointer.filter(|_| restored == 1),
             scratch: additions.export(ExportKind::Memory, scratch.0),
             save,
             restore,

@@ -85,6 +85,8 @@ pub struct Controls {
     pub save: ExportId,
     /// Puts them back.
     pub restore: ExportId,
+    /// The stack pointer, if that is all that `restore` puts back. Most runs leave it as it was.
+    pub sole_global: Option<ExportId>,
     /// For each memory, `memory.grow` under our cap.
     pub grow: Vec<ExportId>,
     /// For each memory of an interpreted module, the global with the size that the module sees.

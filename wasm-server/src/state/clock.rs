@@ -74,6 +74,7 @@ impl Clock {
     }
 
     /// Does `work` as one run. `guest` must be the instance that was last given to [`Clock::watch`].
+    #[inline(always)]
     pub fn time<R>(&self, guest: &mut dyn Guest, work: impl FnOnce(&mut dyn Guest) -> R) -> R {
         /// Ends the run on a panic too, before the instance can be dropped.
         struct Run<'a>(&'a Shared, &'a mut dyn Guest);
@@ -132,7 +133,7 @@ impl Shared {
             // SAFETY: the instance is borrowed, so it is alive.
             unsafe { scratch.counter_pages().set_writable(true) };
         }
-        let (counters, _) = scratch.counters();
+        let counters = scratch.counters();
         for edge in std::mem::take(&mut watched.saturated) {
             counters[edge] = u32::MAX;
         }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::instrument::layout::{COARSE_SHIFT, MARK_SHIFT, MARK_SLACK};
+use super::vectors::nonzero_bytes;
+use crate::instrument::layout::{COARSE_SHIFT, MARK_SHIFT};
 
 /// Marks are read this many at a time. A page of memory has just as many.
 const GROUP: usize = 64;
@@ -25,42 +26,49 @@ impl Marks<'_> {
         }
     }
 
-    /// Clears the marks of a memory of `size` bytes, and reports each range that may have been written.
-    pub fn drain(&mut self, size: usize, mut written: impl FnMut(Range<usize>)) {
+    /// Clears the marks of a memory of `size` bytes, and reports the address of each that was set.
+    #[inline(always)]
+    pub fn drain(&mut self, size: usize, mut marked: impl FnMut(usize)) {
         let count = size >> MARK_SHIFT;
-        let mut drain_fine = |marks: Range<usize>| {
-            drain_runs(self.fine, marks, |run| {
-                written(run.start << MARK_SHIFT..((run.end << MARK_SHIFT) + MARK_SLACK as usize).min(size));
-            });
+        let Some(coarse) = &mut self.coarse else {
+            return drain(
+                self.fine,
+                0..count,
+                #[inline(always)]
+                |mark| marked(mark << MARK_SHIFT),
+            );
         };
-        match &mut self.coarse {
-            None => drain_fine(0..count),
-            // A trapping store may have left a mark past the end, whose coarse mark is cleared here.
-            // That one stays, and does no harm: a real write sets the coarse mark again.
-            Some(coarse) => drain_runs(coarse, 0..count.div_ceil(GROUP << COARSE_SHIFT) * GROUP, |run| {
-                drain_fine((run.start << COARSE_SHIFT).min(count)..(run.end << COARSE_SHIFT).min(count));
-            }),
-        }
+        // A trapping store may have left a mark past the end, whose coarse mark is cleared here.
+        // That one stays, and does no harm: a real write sets the coarse mark again.
+        drain(
+            coarse,
+            0..count.div_ceil(GROUP << COARSE_SHIFT) * GROUP,
+            #[inline(always)]
+            |coarse| {
+                let marks = (coarse << COARSE_SHIFT).min(count)..((coarse + 1) << COARSE_SHIFT).min(count);
+                drain(
+                    self.fine,
+                    marks,
+                    #[inline(always)]
+                    |mark| marked(mark << MARK_SHIFT),
+                );
+            },
+        );
     }
 }
 
-/// Clears the marks in `range`, which is whole groups, and reports the runs of those that were set.
-fn drain_runs(marks: &mut [u8], range: Range<usize>, mut run: impl FnMut(Range<usize>)) {
+/// Clears the marks in `range`, which is whole groups, and reports those that were set.
+#[inline(always)]
+fn drain(marks: &mut [u8], range: Range<usize>, mut marked: impl FnMut(usize)) {
     let (groups, _) = marks[range.clone()].as_chunks_mut::<GROUP>();
     for (group, first) in groups.iter_mut().zip(range.step_by(GROUP)) {
-        let words: [u64; GROUP / 8] = std::array::from_fn(|word| u64::from_le_bytes(group.as_chunks().0[word]));
-        if words.iter().fold(0, |any, word| any | word) == 0 {
-            continue;
+        let mut bits = nonzero_bytes(group);
+        if bits != 0 {
+            *group = [0; GROUP];
         }
-        *group = [0; GROUP];
-        // The product gathers the low bit of each byte in the top byte.
-        let gather = |word: &u64| word.wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let mut bits = words.iter().rev().fold(0, |bits, word| bits << 8 | gather(word));
         while bits != 0 {
-            let start = bits.trailing_zeros();
-            let end = start + (bits >> start).trailing_ones();
-            run(first + start as usize..first + end as usize);
-            bits &= u64::MAX.checked_shl(end).unwrap_or(0);
+            marked(first + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The host's work on a running instance: reading its coverage, timing it, and resetting it.
 
 mod clock;
+pub mod counters;
 pub mod coverage;
 mod guest_memory;
 mod marks;

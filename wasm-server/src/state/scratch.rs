@@ -56,11 +56,10 @@ impl Scratch {
     }
 
     /// Only between runs.
-    pub fn counters(&mut self) -> (&mut [u32], &Layout) {
-        let layout = self.layout();
-        let Range { start, end } = layout.counters;
+    pub fn counters(&mut self) -> &mut [u32] {
+        let Range { start, end } = self.layout().counters;
         // SAFETY: the range is aligned and within the memory. The clock reads it only during a run.
-        (unsafe { std::slice::from_raw_parts_mut((self.base + start) as *mut u32, (end - start) / 4) }, layout)
+        unsafe { std::slice::from_raw_parts_mut((self.base + start) as *mut u32, (end - start) / 4) }
     }
 
     pub fn counter_pages(&self) -> CounterPages {

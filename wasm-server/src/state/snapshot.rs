@@ -1,18 +1,22 @@
 //! The state that set-up left, and the way back to it.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
+use memmap2::MmapMut;
 
+use super::marks::Marks;
+use super::vectors::with_wide_vectors;
 use crate::engine::{Callee, Guest};
 use crate::imports::Imports;
-use crate::instrument::layout::STRUCTURE_CHANGED;
+use crate::instrument::layout::{MARK_SHIFT, MARK_SLACK, STRUCTURE_CHANGED};
 use crate::module::ExportId;
 
 const HOST_PAGE: usize = 4096;
 
 pub struct Snapshot {
-    memories: Vec<Vec<u8>>,
+    memories: Vec<MmapMut>,
     imports: Imports,
     restore: ExportId,
+    sole_global: Option<(ExportId, u64)>,
 }
 
 impl Snapshot {
@@ -27,15 +31,16 @@ impl Snapshot {
                 host.scratch.marks(memory).drain(bytes.len(), |_| {});
                 sparse_copy(bytes)
             })
-            .collect();
+            .collect::<Result<_>>()?;
+        let sole_global = controls.sole_global.map(|global| (global, guest.global(global)));
         let host = guest.host();
         host.scratch.clear_header();
         host.imports.end_setup();
-        Ok(Self { memories, imports: host.imports.clone(), restore: controls.restore })
+        Ok(Self { memories, imports: host.imports.clone(), restore: controls.restore, sole_global })
     }
 
     pub fn largest_memory(&self) -> usize {
-        self.memories.iter().map(Vec::len).max().unwrap_or(0)
+        self.memories.iter().map(|saved| saved.len()).max().unwrap_or(0)
     }
 
     /// Whether [`Snapshot::restore`] can undo all that has happened. If not, start a fresh instance.
@@ -47,19 +52,14 @@ impl Snapshot {
         for (memory, saved) in self.memories.iter().enumerate() {
             let (bytes, host) = guest.raw_memory(memory);
             let size = bytes.len();
-            host.scratch.marks(memory).drain(size, |written| {
-                let saved = saved.get(written.start..written.end.min(saved.len())).unwrap_or_default();
-                let (old, grown) = bytes[written].split_at_mut(saved.len());
-                old.copy_from_slice(saved);
-                if !grown.is_empty() {
-                    grown.fill(0);
-                }
-            });
+            copy_back(saved, bytes, host.scratch.marks(memory));
             if size > saved.len() {
                 guest.shrink(memory, saved.len())?;
             }
         }
-        call(guest, self.restore)?;
+        if self.sole_global.is_none_or(|(global, saved)| guest.global(global) != saved) {
+            call(guest, self.restore)?;
+        }
         let host = guest.host();
         host.scratch.clear_header();
         host.imports.restore(&self.imports);
@@ -67,17 +67,46 @@ impl Snapshot {
     }
 }
 
+/// Copies whole aligned blocks in line, since `memcpy` would spend longer in choosing its way.
+fn copy_back(saved: &[u8], bytes: &mut [u8], mut marks: Marks<'_>) {
+    const BLOCK: usize = MARK_SLACK as usize;
+    const BLOCKS_PER_MARK: usize = (1 << MARK_SHIFT) / BLOCK + 1;
+    let size = bytes.len();
+    let (saved, blocks) = (saved.as_chunks::<BLOCK>().0, bytes.as_chunks_mut::<BLOCK>().0);
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            let mut restore = |block: usize| {
+                if let Some(written) = blocks.get_mut(block) {
+                    *written = *saved.get(block).unwrap_or(&[0; BLOCK]);
+                }
+            };
+            // The slack of the last mark in the address space wraps around to here.
+            restore(0);
+            marks.drain(
+                size,
+                #[inline(always)]
+                |address| {
+                    for block in 0..BLOCKS_PER_MARK {
+                        restore(address / BLOCK + block);
+                    }
+                },
+            );
+        },
+    );
+}
+
 fn call(guest: &mut dyn Guest, helper: ExportId) -> Result<()> {
     guest.call(Callee::Export(helper), &mut []).map_err(|stop| anyhow!("cannot reset the module: {:?}", stop.cause))
 }
 
 /// A copy whose pages of zeros are never touched, and so take no memory.
-fn sparse_copy(bytes: &[u8]) -> Vec<u8> {
-    let mut copy = vec![0; bytes.len()];
+fn sparse_copy(bytes: &[u8]) -> Result<MmapMut> {
+    let mut copy = MmapMut::map_anon(bytes.len()).context("there is no room for a copy of the module's memory")?;
     for (page, copied) in bytes.chunks(HOST_PAGE).zip(copy.chunks_mut(HOST_PAGE)) {
         if page != [0; HOST_PAGE] {
             copied.copy_from_slice(page);
         }
     }
-    copy
+    Ok(copy)
 }

@@ -68,6 +68,46 @@ fn so_it_does_in_a_memory_large_enough_for_coarse_marks() {
 }
 
 #[test]
+fn stores_at_constant_distances_from_a_local_are_undone() {
+    // The second store of each pair may go by the first one's mark.
+    let distances = [-1300, -260, -129, -128, -8, -1, 0, 1, 120, 127, 248, 249, 256, 1100];
+    let store = |distance: i32| format!("(i64.store (i32.add (local.get 1) (i32.const {distance})) (i64.const -1))");
+    let pairs: Vec<_> =
+        distances.iter().flat_map(|&first| distances.map(|second| store(first) + &store(second))).collect();
+    let cases =
+        (0..).zip(&pairs).map(|(case, pair)| format!("(if (i32.eq (local.get 0) (i32.const {case})) (then {pair}))"));
+    let module = format!(
+        r#"(module (memory 1) (func (export "f") (param i32 i32) {}
+             (if (i32.eq (local.get 0) (i32.const -1)) (then
+               (i32.store (i32.sub (local.get 1) (i32.const 4)) (i32.or (local.tee 1 (i32.const 9000)) (i32.const 1)))))))"#,
+        cases.collect::<String>()
+    );
+    let mut both = Both::new(module, &function("f"));
+    // Around zero, a mark's address wraps where the store's does not.
+    for base in [-1090, -250, -120, 1, 9, 130, 2047, 2048, 2175, 2176] {
+        for case in -1..pairs.len() as i32 {
+            for target in &mut both.0 {
+                run(target, words(&[case, base]));
+                run(target, words(&[-2, 0]));
+                assert!(target.memory(0) == [0; PAGE as usize], "case {case} at {base}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stack_pointer_that_a_run_left_lowered_is_put_back() {
+    let module = r#"(module (memory 1) (global $__stack_pointer (mut i32) (i32.const 4096))
+        (func (export "f") (param i32) (result i32)
+          (global.get $__stack_pointer)
+          (global.set $__stack_pointer (i32.sub (global.get $__stack_pointer) (local.get 0)))))"#;
+    let mut both = Both::new(module, &function("f"));
+    for lowered_by in [0, 16, 0, 32, 32] {
+        assert_eq!(both.run(words(&[lowered_by])).results, ["4096"]);
+    }
+}
+
+#[test]
 fn a_hang_leaves_nothing_behind() {
     for engine in ENGINES {
         let mut target = start(&Options { timeout_ms: 300, ..options(engine) }, 2, 1);
@@ -95,7 +135,7 @@ fn an_access_past_undone_growth_traps() {
         assert_eq!(both.run(words(&[1, 2 * PAGE])).verdict(), "crash/out-of-bounds");
         assert_eq!(both.run(words(&[0, PAGE - 4])).results, ["0", "1"]);
         // More sizes than a memory keeps views for.
-        for pages in 1..50 {
+        for pages in (1..80).chain([75, 3, 90, 4]) {
             assert_eq!(both.run(words(&[pages, pages * PAGE])).results, ["0".to_owned(), (pages + 1).to_string()]);
             assert_eq!(both.run(words(&[pages, (pages + 1) * PAGE - 3])).verdict(), "crash/out-of-bounds");
         }
