@@ -25,7 +25,8 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
         other => other.with_context(|| format!("cannot list {}", folder.display()))?,
     };
     paths.retain(|path| !name_of(path).starts_with('.'));
-    paths.sort();
+    // In one folder this is the order of the paths, and far quicker.
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
 }
 

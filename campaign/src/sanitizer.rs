@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use shim_target::{MAX_INPUT_BYTES, Outcome, Target};
@@ -17,7 +17,10 @@ use crate::{FindingKind, Folder, Replayer, files, seeds};
 /// In the output folder, for the findings that only the sanitizer sees.
 pub(crate) const FOLDER: &str = "sanitizer";
 
-const PAUSE: Duration = Duration::from_millis(250);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A pause is this many times as long as listing the queue took, so that a long queue costs no more.
+const PAUSE_FACTOR: u32 = 500;
 
 /// Gives the target with its sanitizer on.
 pub type Opener = Arc<dyn Fn() -> Result<Box<dyn Target>> + Send + Sync>;
@@ -51,8 +54,9 @@ impl QueueReplay {
                 return Ok(Ending::SeedIsNotClean(seed, outcome));
             }
             let mut follower = Follower { folder, replayer, seen: Default::default() };
-            while stopping.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
-                follower.catch_up()?;
+            let mut pause = SHORTEST_PAUSE;
+            while stopping.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                pause = (follower.catch_up()? * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             }
             follower.catch_up()?;
             Ok(Ending::Replayed(follower.seen.inputs.len()))
@@ -104,8 +108,12 @@ struct Seen {
 }
 
 impl Follower {
-    fn catch_up(&mut self) -> Result<()> {
-        for path in self.folder.queue()? {
+    /// Gives the time that listing the queue took.
+    fn catch_up(&mut self) -> Result<Duration> {
+        let start = Instant::now();
+        let queue = self.folder.queue()?;
+        let listing = start.elapsed();
+        for path in queue {
             // afl-fuzz renames its queue when it resumes, and replaces the entries that it trims.
             let Ok(metadata) = path.metadata() else { continue };
             let file = (path, metadata.len());
@@ -124,6 +132,6 @@ impl Follower {
                 FindingKind::save(&self.folder.path().join(FOLDER), &outcome, &input)?;
             }
         }
-        Ok(())
+        Ok(listing)
     }
 }

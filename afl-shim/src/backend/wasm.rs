@@ -78,6 +78,8 @@ impl Backend for Settings {
         plan.shim_arguments.push(harness.into());
         plan.shim_arguments.extend(self.option_words(true));
         plan.shim_arguments.push("--recheck-slow".into());
+        // With exact reset, more runs of a new entry would show nothing more.
+        plan.variables.push(("AFL_FAST_CAL".into(), std::env::var_os("AFL_FAST_CAL").unwrap_or("1".into())));
         Ok(())
     }
 
