@@ -103,6 +103,11 @@ impl Mapping {
         })
     }
 
+    /// Valid until the size changes.
+    pub fn bytes(&self) -> *mut [u8] {
+        std::ptr::slice_from_raw_parts_mut(self.base.load(Relaxed) as *mut u8, self.size.load(Relaxed))
+    }
+
     fn resize(&self, size: usize) -> io::Result<()> {
         let mut views = self.views.lock().unwrap_or_else(PoisonError::into_inner);
         let view = match views.iter().position(|view| view.size == size) {

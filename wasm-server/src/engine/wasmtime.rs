@@ -324,11 +324,9 @@ impl<C: Access> Guest for Handle<C> {
     }
 
     fn raw_memory(&mut self, memory: usize) -> (&mut [u8], &mut Host) {
-        let Some(&(memory, _)) = self.0.state().memories.get(memory) else {
-            return (&mut [], self.host());
-        };
-        let (bytes, state) = memory.data_and_store_mut(self.0.as_context_mut());
-        (bytes, &mut state.host)
+        let State { memories, host, .. } = self.0.state();
+        // SAFETY: the store is borrowed mutably. Asking it for the bytes would take three times as long.
+        (memories.get(memory).map_or(&mut [], |(_, mapping)| unsafe { &mut *mapping.bytes() }), host)
     }
 
     fn call(&mut self, callee: Callee, values: &mut [u64]) -> Result<(), Stop> {

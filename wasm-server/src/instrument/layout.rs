@@ -35,10 +35,8 @@ pub const MAX_FRAMES: usize = 100_000;
 pub const COMPARISON_SITES: usize = 1 << 16;
 const LOG_BYTES: usize = 4 << 20;
 
-/// Counters are read in groups of this many: a cache line.
-pub const COUNTER_GROUP: usize = 16;
-/// And those of entries this many groups at once, even past the last.
-pub const ENTRY_GROUPS_AT_ONCE: usize = 4;
+/// Counters are read in groups of this many, whose bytes in the map fill the widest vector.
+pub const COUNTER_GROUP: usize = 64;
 
 #[derive(Clone)]
 pub struct Layout {
@@ -70,7 +68,7 @@ impl Layout {
             site_stack: take(only_if(plan.interpreted, (2 * MAX_FRAMES + 4) * 4), 64),
             log_hits: take(only_if(plan.comparisons, COMPARISON_SITES), 64),
             log: take(only_if(plan.comparisons, LOG_BYTES), 64),
-            counters: take((edges.count + ENTRY_GROUPS_AT_ONCE * COUNTER_GROUP + 1) * 4, PAGE_BYTES as usize),
+            counters: take((edges.count + COUNTER_GROUP + 1) * 4, PAGE_BYTES as usize),
             edges,
         }
     }

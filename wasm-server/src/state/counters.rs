@@ -4,7 +4,7 @@ use shim_target::Seen;
 
 use super::coverage::FIRST_EDGE_BYTE;
 use super::vectors::{nonzero_bytes, with_wide_vectors};
-use crate::instrument::layout::{COUNTER_GROUP, CoveredFunction, ENTRY_GROUPS_AT_ONCE, Edges};
+use crate::instrument::layout::{COUNTER_GROUP, CoveredFunction, Edges};
 
 type Group = [u32; COUNTER_GROUP];
 
@@ -47,8 +47,8 @@ pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, seen: &Seen) -> bo
                 |first, groups| {
                     let range = first..first + groups.len();
                     let known = least[range.clone()].iter().zip(&most[range.clone()]).zip(&breadth[range]);
-                    for (group, ((&least, &most), &breadth)) in groups.iter_mut().zip(known) {
-                        let counts = take(group);
+                    for (group, ((least, most), breadth)) in groups.iter_mut().zip(known) {
+                        let (least, most, breadth, counts) = (*least, *most, *breadth, take(group));
                         for lane in 0..COUNTER_GROUP {
                             excess[lane] |= Seen::excess(counts[lane], least[lane], most[lane]);
                             narrowest[lane] =
@@ -68,26 +68,22 @@ pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, seen: &Seen) -> bo
 }
 
 /// Gives out the groups of counters of the functions that were entered, with the number of the
-/// first, to be cleared. A group that two functions share comes again as zeros. Skipping empty
-/// groups would cost more in mispredicted branches than it saves.
+/// first, to be cleared. Skipping empty groups would cost more in mispredicted branches than it saves.
 #[inline(always)]
 fn drain(counters: &mut [u32], edges: &Edges, mut clear: impl FnMut(usize, &mut [Group])) {
     let (groups, _) = counters.as_chunks_mut::<COUNTER_GROUP>();
-    // The last group of entries goes on with branches, and must be read for its entries first.
-    for (chunk, functions) in edges.functions.chunks(ENTRY_GROUPS_AT_ONCE * COUNTER_GROUP).enumerate().rev() {
-        let first = chunk * ENTRY_GROUPS_AT_ONCE;
-        let entries = &mut groups[first..][..ENTRY_GROUPS_AT_ONCE];
-        let mut entered = 0;
-        for (position, group) in entries.iter().enumerate() {
-            entered |= nonzero_bytes(&capped(group)) << (position * COUNTER_GROUP);
-        }
+    // The last group of entries goes on with branches, and is cleared as one of entries.
+    let mut unread = edges.functions.len().div_ceil(COUNTER_GROUP);
+    for (group, functions) in edges.functions.chunks(COUNTER_GROUP).enumerate() {
+        let mut entered = nonzero_bytes(&capped(&groups[group]));
         if entered != 0 {
-            clear(first, &mut entries[..functions.len().div_ceil(COUNTER_GROUP)]);
+            clear(group, &mut groups[group..=group]);
         }
         while let Some(CoveredFunction { branches, .. }) = functions.get(entered.trailing_zeros() as usize) {
             entered &= entered - 1;
-            let first = branches.start / COUNTER_GROUP;
-            clear(first, &mut groups[first..branches.end.div_ceil(COUNTER_GROUP)]);
+            let first = unread.max(branches.start / COUNTER_GROUP);
+            unread = first.max(branches.end.div_ceil(COUNTER_GROUP));
+            clear(first, &mut groups[first..unread]);
         }
     }
 }
