@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use test_support::{Scratch, command};
+use test_support::{Afl, Scratch, ServerProcess, command};
 use xshell::Shell;
 
 use super::{Settings, build_binaries, print_table};
@@ -71,6 +71,7 @@ impl Bench {
             let peak = self.folder.join("peak");
             let mut time = command("/usr/bin/time");
             time.current_dir(&self.folder).env("XDG_CACHE_HOME", self.folder.join("cache")).stdout(Stdio::null());
+            time.env("SHIM_AFL_DIR", Afl::Latest.folder());
             let start = Instant::now();
             let output = time.args(["-f", "%M", "-o"]).arg(&peak).arg(&self.shim).args(arguments).output()?;
             let seconds = start.elapsed().as_secs_f64();
@@ -89,6 +90,7 @@ fn kibibytes(path: &Path) -> Result<u64> {
 
 pub fn time_all(shell: &Shell, _: &Settings) -> Result<()> {
     apt::install(shell, &[Need::file("/usr/bin/time", "time"), Need::program("wat2wasm", "wabt")])?;
+    crate::tools::afl::get(shell)?;
     let mut bench =
         Bench { shim: build_binaries(shell)?.join("afl-shim"), folder: Scratch::default(), rows: Vec::new() };
     let small = &bench.build("small", 2, 0)?;
@@ -110,6 +112,19 @@ pub fn time_all(shell: &Shell, _: &Settings) -> Result<()> {
         time("1,000 and 10,000 files", many.map(|inputs| (small, inputs)))?;
         time("100 inputs of 0.1 MiB and of 1 MiB", long.map(|inputs| (small, inputs)))?;
         time("10,000 files, with 26 MiB and 256 MiB of memory", memories.map(|module| (module, many[1])))?;
+    }
+    let fuzz = |module, out| ["fuzz", module, "-i", one, "-o", out, "--", "-E", "1"];
+    for (what, outs) in
+        [("start to end on a 2 MB and a 20 MB module", ["a", "b"]), ("the same, from the cache", ["c", "d"])]
+    {
+        bench.time(&format!("`fuzz`: {what}"), [&fuzz(codes[0], outs[0]), &fuzz(codes[1], outs[1])])?;
+    }
+    let module = bench.folder.join(small);
+    let server =
+        ServerProcess::start(bench.shim.with_file_name("wasm-server"), "localhost:0", &[&module.to_string_lossy()]);
+    for (what, inputs) in [("1,000 and 10,000 files", many), ("100 inputs of 0.1 MiB and of 1 MiB", long)] {
+        let commands = inputs.map(|inputs| ["run", "--server", &server.address, "--input", inputs]);
+        bench.time(&format!("`run --server`, the client: {what}"), [&commands[0], &commands[1]])?;
     }
     bench.time("`inspect` on a 2 MB and a 20 MB module", [&["inspect", codes[0]], &["inspect", codes[1]]])?;
     print_table(&["Time and peak memory", "Smaller", "Ten times as large"].map(String::from), &bench.rows);

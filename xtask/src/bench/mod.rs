@@ -132,6 +132,12 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
+/// The median in bold, and then every run.
+pub fn with_runs(values: Vec<f64>) -> String {
+    let each: Vec<String> = values.iter().map(|value| format!("{value:.0}")).collect();
+    format!("**{:.0}** ({})", median(values), each.join(", "))
+}
+
 pub fn print_table(heading: &[String], rows: &[Vec<String>]) {
     println!("| {} |", heading.join(" | "));
     println!("|{}", "---|".repeat(heading.len()));

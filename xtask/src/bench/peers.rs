@@ -15,7 +15,7 @@ use xshell::Shell;
 use super::libraries::{LARGER_LIBRARIES, LIBRARIES, Library};
 use super::plot::{self, Panel};
 use super::race::MAX_INPUT_BYTES;
-use super::{Settings, build_binaries, median, print_table};
+use super::{Settings, build_binaries, median, print_table, with_runs};
 use crate::tools::{self, apt};
 
 struct Contender {
@@ -64,6 +64,10 @@ struct Score {
 impl Score {
     fn edges(&self) -> f64 {
         self.growth.last().map_or(0.0, |&(_, edges)| edges)
+    }
+
+    fn seconds_until(&self, edges: f64) -> f64 {
+        self.growth.iter().find(|&&(_, reached)| reached >= edges).map_or(f64::INFINITY, |&(seconds, _)| seconds)
     }
 }
 
@@ -152,10 +156,7 @@ fn run_heats(
 
 fn print_results(subjects: &[Subject], contenders: &[Contender], scores: &[Vec<Vec<Score>>], settings: &Settings) {
     let middle = |runs: &[Score], measure: &dyn Fn(&Score) -> f64| median(runs.iter().map(measure).collect());
-    let with_runs = |runs: &[Score], measure: &dyn Fn(&Score) -> f64| {
-        let each: Vec<String> = runs.iter().map(|run| format!("{:.0}", measure(run))).collect();
-        format!("**{:.0}** ({})", middle(runs, measure), each.join(", "))
-    };
+    let with_runs = |runs: &[Score], measure: &dyn Fn(&Score) -> f64| with_runs(runs.iter().map(measure).collect());
     let rate = |score: &Score| score.inputs_per_second / 1000.0;
     let mut rows = Vec::new();
     for (subject, scores) in subjects.iter().zip(scores) {
@@ -166,11 +167,23 @@ fn print_results(subjects: &[Subject], contenders: &[Contender], scores: &[Vec<V
                 with_runs(runs, &rate),
                 format!("{:.0}", middle(runs, &|score| score.mean_length)),
                 with_runs(runs, &Score::edges),
+                match middle(&scores[0], &|ours| ours.seconds_until(middle(runs, &Score::edges))) {
+                    f64::INFINITY => "never".to_owned(),
+                    seconds => format!("{seconds:.1} s"),
+                },
             ]);
         }
     }
     print_table(
-        &["Library", "Fuzzer", "Thousands of inputs per second", "Mean bytes in corpus", "Edges"].map(String::from),
+        &[
+            "Library",
+            "Fuzzer",
+            "Thousands of inputs per second",
+            "Mean bytes in corpus",
+            "Edges",
+            "afl-shim has as many after",
+        ]
+        .map(String::from),
         &rows,
     );
 

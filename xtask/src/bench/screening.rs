@@ -8,7 +8,7 @@ use test_support::{Afl, Scratch, command, repository};
 use xshell::Shell;
 
 use super::published::EXAMPLES;
-use super::{Settings, build_binaries, median, print_table};
+use super::{Settings, build_binaries, median, print_table, with_runs};
 use crate::tools;
 
 /// A minute at the default `--seconds 10`.
@@ -36,14 +36,14 @@ pub fn with_and_without(shell: &Shell, settings: &Settings) -> Result<()> {
             figures[0].push(without?);
             figures[1].push(with?);
         }
-        let [without, with] =
-            figures.map(|runs| [0, 1].map(|figure| median(runs.iter().map(|run| run[figure]).collect())));
-        let gain = format!("{:+.1}%", 100.0 * (with[1] / without[1] - 1.0));
-        let cells = [without[0], with[0], without[1], with[1]].map(|figure| format!("{figure:.0}"));
-        rows.push([name.to_owned()].into_iter().chain(cells).chain([gain]).collect::<Vec<_>>());
+        let [[slow, without], [fast, with]] =
+            figures.map(|runs| [0, 1].map(|figure| runs.iter().map(|run| run[figure]).collect::<Vec<_>>()));
+        let gain = format!("{:+.1}%", 100.0 * (median(with.clone()) / median(without.clone()) - 1.0));
+        let [slow, fast] = [slow, fast].map(|rates| format!("{:.1}", median(rates) / 1000.0));
+        rows.push(vec![name.to_owned(), slow, fast, with_runs(without), with_runs(with), gain]);
         eprintln!("{:?}", rows.last());
     }
-    let heading = ["Module", "Inputs per second, without", "With", "Edges, without", "With", "Gain"];
+    let heading = ["Module", "Thousands of inputs per second, without", "With", "Edges, without", "With", "Gain"];
     print_table(&heading.map(String::from), &rows);
     println!("\nMedians of {} runs of {seconds} s.", settings.runs);
     Ok(())
