@@ -85,14 +85,14 @@ fn the_quick_check_agrees_with_the_whole_map() {
             is_new
         };
         assert!(!is_new_to(&seen));
-        for byte in 0..size {
+        for (byte, &count) in whole.iter().enumerate() {
             let changed = |change: &dyn Fn(&mut Seen)| {
                 let mut seen = seen.clone();
                 change(&mut seen);
                 seen
             };
-            let (is_hit, is_edge) = (whole[byte] != 0, byte >= FIRST_EDGE_BYTE);
-            assert_eq!(is_new_to(&changed(&|seen| seen.most[byte] = whole[byte].saturating_sub(1))), is_hit);
+            let (is_hit, is_edge) = (count != 0, byte >= FIRST_EDGE_BYTE);
+            assert_eq!(is_new_to(&changed(&|seen| seen.most[byte] = count.saturating_sub(1))), is_hit);
             assert_eq!(is_new_to(&changed(&|seen| seen.least[byte] += 1)), is_hit);
             let narrower = changed(&|seen| seen.breadth[byte] -= 1);
             assert_eq!(is_new_to(&narrower), is_hit && is_edge);
