@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -284,9 +284,8 @@ fn native(heat: &Heat<'_>, with_cmplog: bool) -> Result<Score> {
 
 fn wasmfuzz(heat: &Heat<'_>) -> Result<Score> {
     let folder = Scratch::default();
-    let [corpus, copies, metrics] = ["corpus", "copies", "metrics.json"].map(|name| folder.join(name));
+    let (corpus, metrics) = (folder.join("corpus"), folder.join("metrics.json"));
     fs::create_dir(&corpus)?;
-    fs::create_dir(&copies)?;
     let mut fuzz = heat.pinned(paths::program("wasmfuzz"));
     fuzz.env("WASMFUZZ_METRICS_JSON", &metrics).arg("fuzz").arg(&heat.subject.wasm);
     fuzz.arg("--seed-dir")
@@ -294,27 +293,11 @@ fn wasmfuzz(heat: &Heat<'_>) -> Result<Score> {
         .arg("--out-dir")
         .arg(&corpus)
         .args(["--input-size-limit", MAX_INPUT_BYTES]);
-    fuzz.args(["--cores", "1", "--timeout", &format!("{}s", heat.seconds)]);
-    // At its end it writes its corpus anew, so only copies can tell when each input came.
-    std::thread::scope(|scope| {
-        let running = scope.spawn(|| succeed(&mut fuzz));
-        while !running.is_finished() {
-            std::thread::sleep(Duration::from_millis(250));
-            copy_new_files(&corpus, &copies);
-        }
-    });
-    copy_new_files(&corpus, &copies);
+    succeed(fuzz.args(["--cores", "1", "--timeout", &format!("{}s", heat.seconds)]));
     let metrics: Value = serde_json::from_slice(&fs::read(metrics)?)?;
     let figure = |name: &str| metrics[name].as_f64().with_context(|| format!("wasmfuzz reports no {name}"));
-    heat.score(figure("reusable_stage_executions")? / (figure("wall_elapsed_ns")? / 1e9), &copies)
-}
-
-/// Passes over a file that has gone, or is still empty.
-fn copy_new_files(from: &Path, to: &Path) {
-    for file in fs::read_dir(from).into_iter().flatten().flatten() {
-        let copy = to.join(file.file_name());
-        if !copy.exists() && file.metadata().is_ok_and(|file| file.len() > 0) {
-            fs::copy(file.path(), copy).ok();
-        }
-    }
+    let mut score = heat.score(figure("reusable_stage_executions")? / (figure("wall_elapsed_ns")? / 1e9), &corpus)?;
+    // It writes its corpus at its end, so nothing tells when each input came.
+    score.growth.drain(..score.growth.len() - 1);
+    Ok(score)
 }

@@ -28,7 +28,7 @@ pub fn draw(path: &Path, panels: &[Panel<'_>]) -> Result<()> {
             .margin(12)
             .x_label_area_size(34)
             .y_label_area_size(52)
-            .build_cartesian_2d(0.0..seconds, 0.5 * edges..1.02 * edges)?;
+            .build_cartesian_2d(0.0..1.02 * seconds, 0.0..1.03 * edges)?;
         let whole = |value: &f64| format!("{value:.0}");
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh().x_labels(7).y_labels(6).x_label_formatter(&whole).y_label_formatter(&whole);
@@ -37,9 +37,10 @@ pub fn draw(path: &Path, panels: &[Panel<'_>]) -> Result<()> {
             let shown =
                 points.iter().step_by(points.len() / POINTS_PER_LINE + 1).chain(points.iter().rev().take(2).rev());
             let style = colour.stroke_width(2);
-            (chart.draw_series(LineSeries::new(shown.copied().filter(|point| point.1 >= 0.5 * edges), style))?)
+            (chart.draw_series(LineSeries::new(shown.copied(), style))?)
                 .label(*name)
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], style));
+            chart.draw_series(points.last().map(|&end| Circle::new(end, 4, colour.filled())))?;
         }
         if index == 0 {
             chart.configure_series_labels().position(SeriesLabelPosition::LowerRight).draw()?;
