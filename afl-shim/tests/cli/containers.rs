@@ -13,7 +13,7 @@ use crate::install::xtask;
 use crate::modules::MAGIC;
 use crate::user::{Job, User, send};
 
-static IMAGE: LazyLock<String> = LazyLock::new(|| xtask(&["image", "--bootstrap"]));
+static IMAGE: LazyLock<String> = LazyLock::new(|| xtask(&["container", "--bootstrap"]));
 
 struct Container(String);
 
