@@ -325,7 +325,7 @@ impl<C: Access> Guest for Handle<C> {
 
     fn raw_memory(&mut self, memory: usize) -> (&mut [u8], &mut Host) {
         let State { memories, host, .. } = self.0.state();
-        // SAFETY: the store is borrowed mutably. Asking it for the bytes would take three times as long.
+        // SAFETY: the store is borrowed mutably. Asking it for the bytes would take a long chain of loads.
         (memories.get(memory).map_or(&mut [], |(_, mapping)| unsafe { &mut *mapping.bytes() }), host)
     }
 

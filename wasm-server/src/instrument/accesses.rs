@@ -97,8 +97,13 @@ impl Rewriter<'_> {
         match base {
             Operand::Local { index, .. } => Some(index),
             Operand::Constant(_) => None,
-            _ => Some(self.copy_operands(&Vec::from_iter([ValType::I32].into_iter().chain(value)))[0]),
+            _ => Some(self.copy_base(value)),
         }
+    }
+
+    /// Copies an access's base, which lies below its `value` if it has one, into a spare local.
+    pub fn copy_base(&mut self, value: Option<ValType>) -> u32 {
+        self.copy_operands(&Vec::from_iter([ValType::I32].into_iter().chain(value)))[0]
     }
 
     fn guard_bulk(&mut self, memory: u32, source_memory: Option<u32>) {

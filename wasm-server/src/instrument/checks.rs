@@ -149,7 +149,7 @@ impl<'a> Rewriter<'a> {
             Operand::Constant(base) if u64::from(base as u32) + offset >= shadow::NULL_PAGE_BYTES.into() => return,
             Operand::Local { index, .. } if checker.frame.locals.contains(&index) => return,
             Operand::Local { index, .. } => index,
-            _ => self.copy_operands(&Vec::from_iter([ValType::I32].into_iter().chain(value)))[0],
+            _ => self.copy_base(value),
         };
         let address = self.spare(ValType::I32, Spare::Address);
         let mut code = self.code();

@@ -29,8 +29,7 @@ pub fn with_wide_vectors<R>(work: impl FnOnce() -> R) -> R {
 
 /// A bit for each byte, set where that is not zero.
 #[inline(always)]
-pub fn nonzero_bytes<const N: usize>(bytes: &[u8; N]) -> u64 {
-    const { assert!(N.is_multiple_of(16) && N <= 64) };
+pub fn nonzero_bytes(bytes: &[u8; 64]) -> u64 {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::*;
@@ -42,10 +41,10 @@ pub fn nonzero_bytes<const N: usize>(bytes: &[u8; N]) -> u64 {
             };
             zeros |= (bits as u64) << (16 * part);
         }
-        !zeros & (u64::MAX >> (64 - N))
+        !zeros
     }
     #[cfg(not(target_arch = "x86_64"))]
-    match *bytes == [0; N] {
+    match *bytes == [0; 64] {
         true => 0,
         false => bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte != 0)),
     }
