@@ -10,7 +10,7 @@ mod text;
 pub use outcome::{Crash, CrashKind, Event, Frame, Outcome, Rejection, RejectionKind};
 pub use seen::Seen;
 pub use target::{
-    Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES, RAN_BYTE, Relation, Scalar,
-    Target,
+    Checked, Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES, RAN_BYTE, Relation,
+    Scalar, Screened, Target,
 };
 pub use text::printable;

@@ -4,7 +4,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Seen};
+use crate::{Crash, Outcome, Rejection, Seen};
 
 /// AFL++'s own limit on an input.
 pub const MAX_INPUT_BYTES: usize = 1 << 20;
@@ -45,10 +45,25 @@ pub trait Target {
     /// Runs one input. `map` holds [`Target::map_size`] zeros on entry, and the coverage on return.
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
 
-    /// As [`Target::run`], but may give `None` and leave the map empty where the outcome
-    /// [is ordinary](Outcome::is_ordinary) and the run is not new to `seen`. That is most runs.
-    fn run_screened(&mut self, input: &[u8], _seen: &Seen, map: &mut [u8]) -> Result<Option<Outcome>> {
-        self.run(input, map).map(Some)
+    /// As [`Target::run`], but may leave the map empty where the run is no finding and not new to
+    /// `seen`. That is most runs.
+    fn run_screened(&mut self, input: &[u8], _seen: &Seen, map: &mut [u8]) -> Result<Screened> {
+        self.run(input, map).map(Screened::Notable)
+    }
+
+    /// Whether [`Target::check`] can see faults that [`Target::run`] cannot.
+    fn adds_checks(&self) -> bool {
+        false
+    }
+
+    /// As [`Target::prepare`], for a target that will be asked to [`Target::check`].
+    fn prepare_checks(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs one input under the checks that are too slow for every run. It gives no coverage.
+    fn check(&mut self, _input: &[u8]) -> Result<Checked> {
+        Ok(Checked::Passed)
     }
 
     /// Changes the time after which a run is a hang, if the target can.
@@ -82,6 +97,27 @@ pub trait Target {
     fn input_shape(&self) -> InputShape {
         InputShape::Bytes
     }
+}
+
+/// What [`Target::run_screened`] has to say of a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Screened {
+    /// Nothing is new. The map is still empty.
+    Ordinary,
+    /// Nothing is new, but this rejection may hide a bug and must be counted. The map is still empty.
+    Doubtful(Rejection),
+    /// The map holds the run's coverage.
+    Notable(Outcome),
+}
+
+/// How a run under the checks ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Checked {
+    /// No check failed. The input may still crash in an ordinary run.
+    Passed,
+    Failed(Box<Crash>),
+    /// The time limit came first, so the rest of the run is unchecked.
+    TooSlow,
 }
 
 /// How a target reads its input, for those who make or show inputs.

@@ -17,7 +17,11 @@ pub struct Options {
     pub exit_is_crash: bool,
     /// Leave the C library's functions out of coverage.
     pub skip_libc: bool,
+    /// The memory checks that every run has.
     pub sanitize: Checks,
+    /// Whether a second build has the checks that suit the module. Of no effect if `sanitize` has any.
+    #[serde(skip_serializing_if = "is_true")]
+    pub default_checks: bool,
     /// Run the module's own code as it is, with no coverage, to confirm a finding. Only on Wasmtime.
     #[serde(skip)]
     pub untouched: bool,
@@ -32,9 +36,15 @@ impl Default for Options {
             exit_is_crash: false,
             skip_libc: false,
             sanitize: Checks::default(),
+            default_checks: true,
             untouched: false,
         }
     }
+}
+
+/// A campaign's version is a hash of its options, which a new key at its default must not change.
+fn is_true(value: &bool) -> bool {
+    *value
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,12 +1,13 @@
 //! A module and its harness as a [`Target`].
 
+mod checked;
 mod probes;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use shim_target::{ComparisonSink, InputShape, Interrupter, MAX_INPUT_BYTES, Outcome, Seen, Target};
+use shim_target::{Checked, ComparisonSink, InputShape, Interrupter, MAX_INPUT_BYTES, Outcome, Screened, Seen, Target};
 
 use crate::engine::Build;
 use crate::harness::Program;
@@ -26,10 +27,13 @@ const LARGE_MEMORY_BYTES: u64 = 32 << 20;
 pub struct WasmTarget {
     loaded: Arc<Loaded>,
     clock: Clock,
+    timeout: Duration,
     /// Started on demand. The second is of a build that logs comparisons.
     sessions: [Option<Session>; 2],
     /// The session that the clock watches, and that ran last.
     current: usize,
+    /// The same module under its default checks, once an input has been checked.
+    checked: Option<Box<WasmTarget>>,
 }
 
 /// What duplicates share.
@@ -37,11 +41,14 @@ struct Loaded {
     module: Arc<Module>,
     bindings: Arc<Bindings>,
     program: Program,
+    harness: Harness,
     options: Options,
     edge_count: usize,
     map_size: usize,
     /// As [`WasmTarget::sessions`].
     builds: [std::sync::Mutex<Option<Arc<Build>>>; 2],
+    /// Worked out on demand, since that takes a pass over the code and most shims never ask.
+    default_checks: OnceLock<checked::DefaultChecks>,
 }
 
 const PLAIN: usize = 0;
@@ -77,16 +84,25 @@ impl WasmTarget {
             module,
             bindings,
             program,
+            harness: harness.clone(),
             options,
             edge_count: edges.count,
             map_size,
             builds: Default::default(),
+            default_checks: OnceLock::new(),
         }))
     }
 
     fn sharing(loaded: Arc<Loaded>) -> Result<Self> {
-        let clock = Clock::start(Duration::from_millis(loaded.options.timeout_ms))?;
-        Ok(Self { loaded, clock, sessions: Default::default(), current: PLAIN })
+        let timeout = Duration::from_millis(loaded.options.timeout_ms);
+        Ok(Self {
+            loaded,
+            clock: Clock::start(timeout)?,
+            timeout,
+            sessions: Default::default(),
+            current: PLAIN,
+            checked: None,
+        })
     }
 
     /// Another prepared target with a state of its own. They share the compiled code.
@@ -202,20 +218,42 @@ impl Target for WasmTarget {
         with_large_stack(|| Ok(self.run_in(PLAIN, input, map)?.0))
     }
 
-    fn run_screened(&mut self, input: &[u8], seen: &Seen, map: &mut [u8]) -> Result<Option<Outcome>> {
+    fn run_screened(&mut self, input: &[u8], seen: &Seen, map: &mut [u8]) -> Result<Screened> {
         with_large_stack(|| {
             let (outcome, session) = self.feed(PLAIN, input)?;
-            if !outcome.is_ordinary() {
+            if !matches!(outcome, Outcome::Ok | Outcome::Rejected(_)) {
                 session.publish(&outcome, map);
-                return Ok(Some(outcome));
+                return Ok(Screened::Notable(outcome));
             }
-            // So seldom that a second run costs less than keeping the counts would.
-            session.has_news(seen).then(|| self.run(input, map)).transpose()
+            if session.has_news(seen) {
+                // So seldom that a second run costs less than keeping the counts would.
+                return self.run(input, map).map(Screened::Notable);
+            }
+            Ok(match outcome {
+                Outcome::Rejected(rejection) if rejection.kind.is_doubtful() => Screened::Doubtful(rejection),
+                _ => Screened::Ordinary,
+            })
         })
+    }
+
+    fn adds_checks(&self) -> bool {
+        self.loaded.default_checks().checks.any()
+    }
+
+    fn prepare_checks(&mut self) -> Result<()> {
+        self.checked()?.map_or(Ok(()), Target::prepare)
+    }
+
+    fn check(&mut self, input: &[u8]) -> Result<Checked> {
+        self.checked()?.map_or(Ok(Checked::Passed), |checked| with_large_stack(|| checked.run_checks(input)))
     }
 
     fn set_timeout(&mut self, timeout: Duration) {
         self.clock.set_limit(timeout);
+        self.timeout = timeout;
+        if let Some(checked) = &mut self.checked {
+            checked.set_timeout(timeout);
+        }
     }
 
     fn prepare_comparing(&mut self) -> Result<()> {

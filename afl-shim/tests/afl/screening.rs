@@ -80,7 +80,8 @@ fn the_quick_check_agrees_with_the_whole_map() {
         let seen = Seen { least: whole.clone(), most: whole.clone(), breadth, minds_breadth: true };
         let mut is_new_to = |seen: &Seen| {
             let mut map = vec![0; size];
-            let is_new = target.run_screened(input.as_bytes(), seen, &mut map).unwrap().is_some();
+            let is_new =
+                target.run_screened(input.as_bytes(), seen, &mut map).unwrap() != shim_target::Screened::Ordinary;
             assert_eq!(map, if is_new { whole.clone() } else { vec![0; size] });
             is_new
         };

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use shim_target::{Outcome, Target};
+use shim_target::{Outcome, Screened, Target};
 
 use super::climb::Climb;
 use super::corpus::Corpus;
@@ -144,7 +144,7 @@ impl Search {
             for _ in 0..batch {
                 self.mutate(entry, &mut mutant);
                 self.screened += 1;
-                if let Some(outcome) = self.target.run_screened(&mutant, &self.novelty.seen, &mut self.map)? {
+                if let Some(outcome) = self.screen(&mutant)? {
                     gain += self.consider(&mutant, outcome)?;
                 }
             }
@@ -166,7 +166,7 @@ impl Search {
             } else {
                 self.climb.nudge(&mut self.mutations.dice.random, &mut mutant, &mut step);
             }
-            let outcome = self.target.run_screened(&mutant, &self.novelty.seen, &mut self.map)?;
+            let outcome = self.screen(&mutant)?;
             if !outcome.as_ref().is_some_and(Outcome::is_finding) {
                 self.climb.observe(&mutant, self.target.distances(), Some(step));
             }
@@ -235,7 +235,7 @@ impl Search {
 
     fn run_if_it_keeps(&mut self, input: &[u8], wanted: &News) -> Result<Option<Ran>> {
         self.screened += 1;
-        let Some(outcome) = self.target.run_screened(input, &self.novelty.seen, &mut self.map)? else {
+        let Some(outcome) = self.screen(input)? else {
             return Ok(None);
         };
         let hits = take_hits(&mut self.map);
@@ -243,6 +243,14 @@ impl Search {
             self.finds.push_front(input.to_vec());
         }
         (wanted.are_in(&hits) && !outcome.is_finding()).then(|| self.run(input)).transpose()
+    }
+
+    fn screen(&mut self, input: &[u8]) -> Result<Option<Outcome>> {
+        Ok(match self.target.run_screened(input, &self.novelty.seen, &mut self.map)? {
+            Screened::Ordinary => None,
+            Screened::Doubtful(rejection) => Some(Outcome::Rejected(rejection)),
+            Screened::Notable(outcome) => Some(outcome),
+        })
     }
 
     fn replacements(&mut self, entry: usize) -> Result<Replacements> {

@@ -78,6 +78,24 @@ pub fn objection_to_default(module: &Module, harness: &Harness) -> Result<Option
     })
 }
 
+/// The checks that `module` can have with no false report, and a sentence on each of the others.
+pub fn default_checks(module: &Module, harness: &Harness) -> Result<(Checks, Vec<String>)> {
+    let graph = CallGraph::of(module)?;
+    let heap = Heap::identify(module, &graph, harness)?.and_then(|heap| match heap.is_known_by_name {
+        true => Ok(heap),
+        false => Err("not all of the malloc family is known by name".to_owned()),
+    });
+    let stack = StackArea::of(module, &graph);
+    let null = null_page_is_unused(module, heap.is_ok(), stack.as_ref().ok());
+    let mut gaps = Vec::new();
+    let checks = Checks {
+        heap: wanted(true, "the heap", heap, &mut gaps).is_some(),
+        stack: wanted(true, "the stack", stack, &mut gaps).is_some(),
+        null: wanted(true, "the null page", null, &mut gaps).is_some(),
+    };
+    Ok((checks, gaps))
+}
+
 impl Module {
     /// The sanitizer, unless there is no memory for it to watch.
     pub(crate) fn active_sanitizer(&self) -> Option<&Sanitizer> {
