@@ -65,14 +65,18 @@ pub enum RejectionKind {
     Require,
     /// A non-zero exit status.
     Exit,
-    /// An import whose role is `reject`, or an abort whose text the harness lists.
+    /// An import whose role is `reject`.
     Import,
     /// `unreachable` straight after a stubbed import: a rejection or a crash, which the user decides.
     UnknownImport,
     /// A fault in the harness's own step.
     Harness,
-    /// A trap after our own cap refused to grow memory.
+    /// Our own cap on memory left no room for the harness's own data.
     OutOfMemory,
+    /// An abort whose text the harness lists in `reject_messages`.
+    Listed,
+    /// The module had its host throw an error with this text.
+    Throw,
 }
 
 impl RejectionKind {
@@ -80,22 +84,24 @@ impl RejectionKind {
         match self {
             Self::Require => "require",
             Self::Exit => "exit",
-            Self::Import => "import",
+            Self::Import | Self::Listed => "import",
             Self::UnknownImport => "unknown-import",
             Self::Harness => "harness",
             Self::OutOfMemory => "out-of-memory",
+            Self::Throw => "throw",
         }
     }
 
     /// Whether this may hide a finding, so that a campaign counts it and keeps samples.
     pub fn is_doubtful(self) -> bool {
-        matches!(self, Self::UnknownImport | Self::Harness | Self::OutOfMemory)
+        matches!(self, Self::UnknownImport | Self::Harness | Self::OutOfMemory | Self::Listed | Self::Throw)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Crash {
     pub kind: CrashKind,
+    /// What the module said as it stopped, or else what happened. A source position in it reads `file:line`.
     pub message: String,
     /// With `kind`, tells one place of crashing from another. The same in every run.
     pub site: u64,
@@ -141,6 +147,8 @@ pub enum CrashKind {
     BadCast,
     /// One of clang's other checks failed.
     UndefinedBehavior,
+    /// The module gave up for lack of memory.
+    OutOfMemory,
 }
 
 impl CrashKind {
@@ -164,6 +172,7 @@ impl CrashKind {
             Self::BadCast => "bad-cast",
             Self::UndefinedBehavior => "undefined-behavior",
             Self::Breach => "breach",
+            Self::OutOfMemory => "out-of-memory",
         }
     }
 

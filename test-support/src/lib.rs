@@ -10,6 +10,7 @@ mod fuzz;
 pub mod goals;
 pub mod paths;
 mod process;
+mod rustc;
 mod scratch;
 mod server;
 
@@ -18,5 +19,6 @@ pub use clang::{CLANG, WasmKind, compile_c, wasm_clang};
 pub use fuzz::{Campaign, Fuzz};
 pub use paths::{module, repository};
 pub use process::{command, current_core, succeed, wait_until};
+pub use rustc::{RUSTC, RustTarget, wasm_rustc};
 pub use scratch::{Scratch, files_in};
 pub use server::ServerProcess;

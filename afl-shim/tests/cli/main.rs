@@ -5,6 +5,7 @@ mod clang_checks;
 mod comparisons;
 mod containers;
 mod cov;
+mod distinct;
 mod examples;
 mod fuzz;
 mod goals;
