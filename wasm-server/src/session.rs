@@ -129,14 +129,16 @@ fn explain_failed_setup(guest: &mut dyn Guest, step: &str, ending: Ending, limit
     let host = guest.host();
     let mut message = match ending {
         Ending::Unmet => "the requirement is not met".to_owned(),
-        Ending::Fault(fault) => fault,
-        Ending::Stopped(Stop { cause, stack }) => {
+        Ending::Fault(fault) => fault.to_string(),
+        Ending::Stopped(Stop { cause, stack }) | Ending::InAllocator { stop: Stop { cause, stack }, .. } => {
             let what = match cause {
                 Cause::Broken(error) => return error,
                 Cause::Trap(trap) => format!("the module trapped: {}", trap.describe().1),
                 Cause::Interrupted => format!("it was still running after {} s", limit.as_secs()),
                 Cause::Exit(status) => format!("the module exited with status {status}"),
-                Cause::Reject(message) | Cause::Abort(message) | Cause::Thrown(message) => message,
+                Cause::Reject(message) | Cause::Refuse(message) | Cause::Abort(message) | Cause::Thrown(message) => {
+                    message
+                }
                 Cause::Fault(fault) => format!("{}: {}", fault.kind.name(), fault.message),
             };
             match stack.first().map(|&offset| host.build.module.frame_at(offset)) {

@@ -46,7 +46,7 @@ fn accepts_and_rejects(engines: impl Fn(&str) -> &'static [&'static str]) {
         let runs: Vec<_> = engines(name).iter().map(|engine| outcomes(&user, name, &inputs, engine)).collect();
         let [seed, junk, again] = &runs[0][..] else { panic!("{name}: {runs:?}") };
         assert_eq!([&seed["outcome"], &junk["outcome"]], ["ok", "rejected"], "{name}: {seed} {junk}");
-        assert!(["require", "exit", "import"].contains(&junk["kind"].as_str().unwrap()), "{name}: {junk}");
+        assert!(["require", "exit", "import", "throw"].contains(&junk["kind"].as_str().unwrap()), "{name}: {junk}");
         assert_eq!(seed, again, "{name}");
         assert!(runs.iter().all(|run| *run == runs[0]), "{name}: {runs:?}");
     }

@@ -100,7 +100,7 @@ fn typed_arguments_are_decoded_and_each_lack_of_room_has_its_label() {
     let findings = triage(&user);
     assert_eq!(findings.len(), 3);
     assert_eq!(agreements(one(&findings, "stack-exhausted")), ["same", "same"]);
-    assert_eq!(one(&findings, "out-of-memory")["outcome"], "rejected");
+    assert_eq!(one(&findings, "out-of-memory")["outcome"], "crash");
     let division = one(&findings, "integer");
     assert_eq!(division["arguments"], serde_json::json!(["-7", "0.0"]));
     assert_eq!(

@@ -17,6 +17,8 @@ pub enum Cause {
     Exit(i32),
     /// An import turned the input down, with this text.
     Reject(String),
+    /// The module turned the input down with this text, by having its host throw past all its frames.
+    Refuse(String),
     /// An import reported a fatal error, with this text.
     Abort(String),
     /// The sanitizer, or a check that clang built in, caught a bug.

@@ -13,6 +13,6 @@ mod value;
 
 pub use file::{Harness, Step, WasiSetup};
 pub use program::Program;
-pub use run::{Ending, Interpreter};
+pub use run::{Ending, Interpreter, StepFault};
 pub use syntax::quoted;
 pub use value::Value;

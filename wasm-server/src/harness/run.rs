@@ -2,6 +2,7 @@
 //!
 //! Each assignment has a slot of its own, so nothing that a run stores is read by the next.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,7 +21,36 @@ pub enum Ending {
     /// A `@require` failed.
     Unmet,
     /// The step itself went wrong, not the module.
-    Fault(String),
+    Fault(StepFault),
+    /// The module's allocator was asked for `size` bytes for a step's data, and did not return.
+    InAllocator {
+        stop: Stop,
+        size: usize,
+        /// Whether any function but the allocator was called earlier in this run.
+        module_has_run: bool,
+    },
+}
+
+pub enum StepFault {
+    /// The memory that the step asked for is not to be had.
+    NoRoom(String),
+    OutOfBounds {
+        verb: &'static str,
+        address: u32,
+        bytes: usize,
+    },
+    Other(String),
+}
+
+impl fmt::Display for StepFault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoRoom(message) | Self::Other(message) => formatter.write_str(message),
+            Self::OutOfBounds { verb, address, bytes } => {
+                write!(formatter, "cannot {verb} {bytes} byte(s) at {address:#x}, which is out of bounds")
+            }
+        }
+    }
 }
 
 /// Boxed, so that a result is passed in registers.
@@ -35,7 +65,12 @@ impl From<Stop> for Box<Ending> {
 
 #[cold]
 fn fault(message: impl Into<String>) -> Box<Ending> {
-    Box::new(Ending::Fault(message.into()))
+    Box::new(Ending::Fault(StepFault::Other(message.into())))
+}
+
+#[cold]
+fn no_room(message: String) -> Box<Ending> {
+    Box::new(Ending::Fault(StepFault::NoRoom(message)))
 }
 
 /// Data, without copying the input.
@@ -84,6 +119,8 @@ struct Run<'a> {
     input: &'a [u8],
     consumed: usize,
     size: i64,
+    /// As in [`Ending::InAllocator`].
+    module_has_run: bool,
 }
 
 impl Interpreter {
@@ -107,7 +144,7 @@ impl Interpreter {
         program: &'a Program,
         guest: &mut dyn Guest,
     ) -> std::result::Result<(), (&'a str, Ending)> {
-        let mut run = Run { state: self, program, guest, input: &[], consumed: 0, size: 0 };
+        let mut run = Run { state: self, program, guest, input: &[], consumed: 0, size: 0, module_has_run: false };
         for action in &program.setup {
             match run.perform(&action.effect).map_err(|ending| *ending) {
                 // Some runtimes set themselves up in a `_start` that exits.
@@ -136,7 +173,7 @@ impl Interpreter {
         self.feedback.clear();
         self.distances.clear();
         self.reached_goal = false;
-        let mut run = Run { state: self, program, guest, input, consumed: 0, size: 0 };
+        let mut run = Run { state: self, program, guest, input, consumed: 0, size: 0, module_has_run: false };
         program.call.iter().try_for_each(|action| run.perform(&action.effect).map_err(|ending| (action, ending)))
     }
 }
@@ -176,7 +213,7 @@ impl Run<'_> {
             Effect::GrowTo(bytes) => {
                 let bytes = self.number(bytes)?.integer();
                 if !self.guest.grow_to(bytes as u64)? {
-                    return Err(fault(format!("memory cannot grow to {bytes} bytes")));
+                    return Err(no_room(format!("memory cannot grow to {bytes} bytes")));
                 }
             }
             Effect::Require(condition) if self.number(condition)?.is_true() => {}
@@ -290,6 +327,7 @@ impl Run<'_> {
         let Interpreter { arguments, results, .. } = &mut *self.state;
         arguments.resize(first + signature.params.len().max(signature.results.len()), 0);
         results.clear();
+        self.module_has_run = true;
         self.guest.call(callee, &mut arguments[first..])?;
         for (ty, &bits) in signature.results.iter().zip(&arguments[first..]) {
             results.push(Value::from_bits(ty.unwrap_or(Scalar::I64), bits));
@@ -306,14 +344,19 @@ impl Run<'_> {
             return Ok(address as u32);
         };
         self.size = size as i64;
+        let module_has_run = self.module_has_run;
         let address = self.number(allocator);
+        self.module_has_run = module_has_run;
         self.state.results.clear();
         match address.map(Value::address) {
-            Ok(0) => Err(fault(format!("the allocator returned 0 for {size} bytes"))),
-            Err(ending) if let Ending::Stopped(Stop { cause: Cause::Trap(trap), .. }) = *ending => {
-                Err(fault(format!("the allocator trapped for {size} bytes: {}", trap.describe().1)))
-            }
-            other => other,
+            Ok(0) => Err(no_room(format!("the allocator returned 0 for {size} bytes"))),
+            Ok(address) => Ok(address),
+            Err(ending) => Err(Box::new(match *ending {
+                Ending::Stopped(stop) if !matches!(stop.cause, Cause::Interrupted | Cause::Exit(_)) => {
+                    Ending::InAllocator { stop, size, module_has_run }
+                }
+                other => other,
+            })),
         }
     }
 
@@ -327,7 +370,7 @@ impl Run<'_> {
         // Address 0 would read as a null pointer.
         let start = if end == memory_end { start.max(16) } else { memory_end };
         if !self.guest.grow_to(start + size)? {
-            return Err(fault(format!(
+            return Err(no_room(format!(
                 "the module has no known allocator and its memory cannot grow by {size} bytes; \
                  give --allocator, or put the input at an address with @write"
             )));
@@ -363,8 +406,8 @@ impl Bytes {
     }
 }
 
-fn out_of_bounds(verb: &str, address: u32, bytes: usize) -> Box<Ending> {
-    fault(format!("cannot {verb} {bytes} byte(s) at {address:#x}, which is out of bounds"))
+fn out_of_bounds(verb: &'static str, address: u32, bytes: usize) -> Box<Ending> {
+    Box::new(Ending::Fault(StepFault::OutOfBounds { verb, address, bytes }))
 }
 
 fn distance(value: Value, wanted: Value) -> f64 {

@@ -120,7 +120,7 @@ fn play(guest: &mut dyn Guest, index: u32, values: &mut [u64]) -> Result<(), Sto
         Role::Reject => return Err(Cause::Reject(messages::was_called(guest, index)).into()),
         Role::Crash => return Err(Cause::Abort(messages::was_called(guest, index)).into()),
         Role::Exit => return Err(Cause::Exit(values.first().map_or(0, |&status| status as i32)).into()),
-        Role::RejectText => return Err(Cause::Reject(messages::text(&guest.memory().0, values)).into()),
+        Role::RejectText => return Err(Cause::Refuse(messages::text(&guest.memory().0, values)).into()),
         Role::Assert => return Err(Cause::Abort(messages::assertion(&guest.memory().0, values)).into()),
         Role::AsAbort => return Err(Cause::Abort(messages::assemblyscript(&guest.memory().0, values)).into()),
         Role::Ubsan(handler) => return handler.call(&guest.memory().0, values),

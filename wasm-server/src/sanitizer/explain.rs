@@ -8,12 +8,14 @@ use crate::engine::{Cause, Fault, Guest, Stop, Trap};
 use crate::harness::Ending;
 
 /// A check ends a run with `unreachable`. If that is how this one ended, says why instead.
-pub fn explain(guest: &mut dyn Guest, ending: Ending) -> Ending {
-    let Ending::Stopped(Stop { cause: Cause::Trap(Trap::Unreachable), stack }) = ending else {
-        return ending;
-    };
-    let cause = caught(guest).map_or(Cause::Trap(Trap::Unreachable), |fault| Cause::Fault(Box::new(fault)));
-    Ending::Stopped(Stop { cause, stack })
+pub fn explain(guest: &mut dyn Guest, mut ending: Ending) -> Ending {
+    if let Ending::Stopped(Stop { cause, .. }) | Ending::InAllocator { stop: Stop { cause, .. }, .. } = &mut ending
+        && matches!(cause, Cause::Trap(Trap::Unreachable))
+        && let Some(fault) = caught(guest)
+    {
+        *cause = Cause::Fault(Box::new(fault));
+    }
+    ending
 }
 
 fn caught(guest: &mut dyn Guest) -> Option<Fault> {

@@ -122,6 +122,7 @@ impl Wasi {
             let (address, length) = buffers.get(memory, index)?;
             let bytes = memory.read(address, length)?;
             match self.tree.node(inode) {
+                Node::Output if fd == 1 => self.output.push_stdout(bytes),
                 Node::Output => self.output.push(bytes),
                 Node::File { .. } | Node::Input if length > 0 => {
                     let offset = start.saturating_add(done.into());

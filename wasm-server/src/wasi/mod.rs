@@ -48,18 +48,32 @@ struct Strings {
 
 /// The end of what a module has printed.
 #[derive(Clone, Default)]
-pub struct Output(Vec<u8>);
+pub struct Output {
+    bytes: Vec<u8>,
+    ends_on_stdout: bool,
+}
 
 impl Output {
     pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(&bytes[bytes.len().saturating_sub(OUTPUT_KEPT)..]);
-        if self.0.len() > 4 * OUTPUT_KEPT {
-            self.0.drain(..self.0.len() - OUTPUT_KEPT);
+        self.ends_on_stdout &= bytes.is_empty();
+        self.bytes.extend_from_slice(&bytes[bytes.len().saturating_sub(OUTPUT_KEPT)..]);
+        if self.bytes.len() > 4 * OUTPUT_KEPT {
+            self.bytes.drain(..self.bytes.len() - OUTPUT_KEPT);
         }
     }
 
+    fn push_stdout(&mut self, bytes: &[u8]) {
+        self.push(bytes);
+        self.ends_on_stdout |= !bytes.is_empty();
+    }
+
+    /// Whether the last of [`Output::bytes`] went to standard output.
+    pub fn ends_on_stdout(&self) -> bool {
+        self.ends_on_stdout
+    }
+
     pub fn bytes(&self) -> &[u8] {
-        &self.0[self.0.len().saturating_sub(OUTPUT_KEPT)..]
+        &self.bytes[self.bytes.len().saturating_sub(OUTPUT_KEPT)..]
     }
 }
 
@@ -127,11 +141,11 @@ impl Wasi {
     }
 
     pub fn end_setup(&mut self) {
-        self.output.0.clear();
+        self.output.bytes.clear();
     }
 
     pub fn restore(&mut self, saved: &Self) {
-        self.output.0.clear();
+        self.output.bytes.clear();
         if std::mem::take(&mut self.is_changed) {
             self.tree.clone_from(&saved.tree);
             self.descriptors.clone_from(&saved.descriptors);

@@ -85,7 +85,7 @@ fn aborts_and_throws_keep_their_text() {
     for name in ["__wbindgen_throw", "__wbg___wbindgen_throw_6ddd609b62940d55"] {
         let import = format!(r#"(import "wbg" "{name}" (func (param i32 i32)))"#);
         let ran = call(&import, "bad input", "", "(call 0 (i32.const 100) (i32.const 3)) unreachable");
-        assert_eq!(summary(&ran), "rejected/import: bad");
+        assert_eq!(summary(&ran), "rejected/throw: bad");
     }
 }
 

@@ -13,4 +13,5 @@ mod spec;
 mod steps;
 mod support;
 mod typed;
+mod verdicts;
 mod wasi;

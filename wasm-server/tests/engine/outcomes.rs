@@ -52,7 +52,7 @@ fn each_ending_has_its_outcome_and_signal() {
         ([7, 0], "rejected/unknown-import", 0),
         ([8, 0], "rejected/unknown-import", 0),
         ([9, 0], "crash/unreachable", 4),
-        ([10, 40_000], "rejected/out-of-memory", 0),
+        ([10, 40_000], "crash/out-of-memory", 0),
         // No engine could have given it this, so it is no doing of our cap.
         ([10, 70_000], "crash/unreachable", 4),
         ([11, -1], "crash/out-of-bounds", 11),
@@ -108,7 +108,7 @@ fn roles_and_options_overrule_the_defaults() {
                 .unwrap();
         let verdicts =
             [[6, 0], [6, 12], [10, 15], [10, 16]].map(|arguments| run(&mut target, words(&arguments)).verdict());
-        assert_eq!(verdicts, ["ok", "crash/exit", "ok", "rejected/out-of-memory"]);
+        assert_eq!(verdicts, ["ok", "crash/exit", "ok", "crash/out-of-memory"]);
     }
 }
 
