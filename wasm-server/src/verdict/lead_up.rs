@@ -128,10 +128,13 @@ impl LeadUp {
 
 /// For the innermost frame, and for each further one whose call cannot return.
 fn lead_ups(module: &Module, stack: &[u32]) -> impl Iterator<Item = LeadUp> {
-    stack.iter().enumerate().map_while(|(depth, &offset)| {
-        let (lead_up, is_dead_end) = lead_up_to(module, offset).ok()??;
-        (depth == 0 || is_dead_end).then_some(lead_up)
-    })
+    let frames = stack.iter().enumerate().map_while(|(depth, &offset)| match lead_up_to(module, offset).ok()?? {
+        (lead_up, next) if depth == 0 || matches!(next, Operator::Unreachable) => Some(Some(lead_up)),
+        // A function that only passes the call on need not know that it never returns.
+        (_, Operator::Return | Operator::End) => Some(None),
+        _ => None,
+    });
+    frames.flatten()
 }
 
 /// What jumps to the end of a block, and what skips the first arm of an `if`.
@@ -142,8 +145,8 @@ struct Label {
     at_else: LeadUp,
 }
 
-/// Also says whether `unreachable` follows the instruction at `offset`. Jumps back are not followed.
-fn lead_up_to(module: &Module, offset: u32) -> Result<Option<(LeadUp, bool)>> {
+/// Also gives the instruction after the one at `offset`. Jumps back are not followed.
+fn lead_up_to(module: &Module, offset: u32) -> Result<Option<(LeadUp, Operator<'_>)>> {
     let Some(body) = module.body(module.frame_at(offset).function) else {
         return Ok(None);
     };
@@ -191,6 +194,5 @@ fn lead_up_to(module: &Module, offset: u32) -> Result<Option<(LeadUp, bool)>> {
         }
     }
     operators.read()?;
-    let is_dead_end = matches!(operators.read()?, Operator::Unreachable);
-    Ok(Some((here, is_dead_end)))
+    Ok(Some((here, operators.read()?)))
 }

@@ -96,7 +96,10 @@ fn a_panic_of_go_is_a_crash_and_its_other_exits_are_not() {
     let print_and_exit =
         "(drop (call 1 (i32.const 2) (i32.const 100) (i32.const 1) (i32.const 0))) (call 0 (i32.const 2))";
     let exit = |text: &str| summary(&call(imports, &format!(r"\6c\00\00\00\50\00\00\00{text}"), "", print_and_exit));
-    assert_eq!(exit(r"panic: oh\n\ngoroutine 1:\nmain.f()\n\t/a/main.go:5 +0x2\n"), "crash/abort: panic: oh");
+    assert_eq!(
+        exit(r"panic: oh\n\ngoroutine 1:\nmain.f()\n\t/a/main.go:5 +0x2\n"),
+        "crash/abort: panic: oh, at /a/main.go:5"
+    );
     assert_eq!(exit(r"flag provided but not defined\n"), "rejected/exit: exit status 2");
 }
 
