@@ -60,8 +60,7 @@ pub struct LastWords {
 
 impl From<Complaint> for LastWords {
     fn from(complaint: Complaint) -> Self {
-        let message = complaint.text.split_once(": ").map_or("", |(_, message)| message).to_owned();
-        Self { message, complaint: Some(complaint) }
+        Self { message: complaint.text.clone(), complaint: Some(complaint) }
     }
 }
 
@@ -93,10 +92,13 @@ impl LastWords {
         self.complaint.as_ref().is_some_and(|complaint| complaint.position.is_some())
     }
 
-    /// A pattern may be written for the message as printed, for one of its lines, or for it as we show it.
+    /// A pattern may be written for the message as printed, for one of its lines, for it as we show
+    /// it, or for a Rust panic's own text.
     pub fn match_any(&self, patterns: &RegexSet) -> bool {
-        let shown = self.complaint.iter().map(|complaint| complaint.text.as_str());
-        shown.chain([self.message.as_str()]).chain(self.message.lines()).any(|text| patterns.is_match(text))
+        let shown = self.on_one_line();
+        let panic = shown.strip_prefix("panicked at ").and_then(|rest| rest.split_once(": ")).map(|(_, text)| text);
+        let mut forms = [&*self.message, &shown].into_iter().chain(self.message.lines()).chain(panic);
+        forms.any(|text| patterns.is_match(text))
     }
 
     pub fn on_one_line(&self) -> String {

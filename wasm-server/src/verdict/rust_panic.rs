@@ -7,6 +7,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use wasmparser::Operator;
+
 use super::last_words::Complaint;
 use crate::engine::Guest;
 use crate::module::Module;
@@ -14,6 +16,8 @@ use crate::state::GuestMemory;
 
 /// The frames between the call of `panic_fmt` and the abort take about half of this.
 const STACK_BYTES_READ: u32 = 512;
+/// Enough to reach the call that began a panic.
+const MOST_FRAMES: usize = 12;
 const MOST_TEXT_BYTES: u32 = 4096;
 const MOST_PIECES: u32 = 32;
 /// Of `fmt::Arguments`, while it was three slices.
@@ -36,7 +40,7 @@ pub fn read(guest: &mut dyn Guest, stack: &[u32]) -> Option<Complaint> {
         let message = slots.iter().find_map(|&slot| reader.message_before(slot)).or_else(|| {
             // Before the 2021 edition, `panic!("text")` passed a plain string.
             let plain = slots.iter().find_map(|slot| reader.string(slot.checked_sub(8)?));
-            let is_panic = plain.is_some() && slots.len() > 1 && is_named_by_a_caller(&module, stack, location);
+            let is_panic = plain.is_some() && is_last_argument_of_a_call(&module, stack, location);
             plain.filter(|_| is_panic).map(str::to_owned)
         })?;
         Some(Complaint::of_rust_panic(&reader.position(location)?, &message))
@@ -51,11 +55,15 @@ fn statics(module: &Module) -> Option<Range<u32>> {
     ranges.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
 }
 
-fn is_named_by_a_caller(module: &Module, stack: &[u32], address: u32) -> bool {
-    let bodies = stack.iter().filter_map(|&offset| module.body(module.frame_at(offset).function));
-    let mut operators = bodies.filter_map(|body| module.code(body).get_operators_reader().ok()).flatten();
-    operators
-        .any(|operator| matches!(operator, Ok(wasmparser::Operator::I32Const { value }) if value as u32 == address))
+/// Whether one of the calls in progress was given the constant `address` last, as a location is.
+fn is_last_argument_of_a_call(module: &Module, stack: &[u32], address: u32) -> bool {
+    let operator_before = |call: u32| {
+        let operators = module.code(module.body(module.frame_at(call).function)?).get_operators_reader().ok()?;
+        let operators = operators.into_iter_with_offsets().map_while(Result::ok);
+        operators.take_while(|&(_, offset)| (offset as u32) < call).last().map(|(operator, _)| operator)
+    };
+    let mut last_arguments = stack.iter().take(MOST_FRAMES).filter_map(|&call| operator_before(call));
+    last_arguments.any(|operator| matches!(operator, Operator::I32Const { value } if value as u32 == address))
 }
 
 struct Reader<'a> {
