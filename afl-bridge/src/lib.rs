@@ -12,7 +12,7 @@ mod forkserver;
 mod handshake;
 mod hangs;
 mod input;
-mod keep;
+pub mod keep;
 mod one_shot;
 mod pipes;
 #[allow(unsafe_code)]

@@ -114,6 +114,6 @@ impl Run<'_> {
     /// Tells one set of edges from another, however often each was taken.
     pub fn path(&self) -> u64 {
         let edges = self.map.iter().enumerate().filter(|(_, hits)| **hits != 0);
-        crate::keep::fingerprint(edges.flat_map(|(edge, _)| (edge as u32).to_le_bytes()))
+        crate::keep::path_of(edges.map(|(edge, _)| edge as u32))
     }
 }

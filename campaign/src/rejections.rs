@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use afl_bridge::keep::message_key;
 use anyhow::Result;
 use serde::Deserialize;
 
@@ -15,6 +16,7 @@ use crate::files::{self, name_of};
 pub struct DoubtfulRejection {
     /// A [`shim_target::RejectionKind::name`].
     pub kind: String,
+    /// That of one rejection. The others may differ from it in numbers.
     pub message: String,
     pub count: u64,
     pub sample: Option<PathBuf>,
@@ -42,7 +44,7 @@ pub fn doubtful_rejections(folder: &Folder) -> Result<Vec<DoubtfulRejection>> {
                 // By name alone, since the folder may have moved.
                 entry.sample = entry.sample.map(|path| rejected.join(&*name_of(&path)));
                 totals
-                    .entry((entry.kind.clone(), entry.message.clone()))
+                    .entry((entry.kind.clone(), message_key(&entry.kind, &entry.message)))
                     .and_modify(|total| total.count += entry.count)
                     .or_insert(entry);
             }

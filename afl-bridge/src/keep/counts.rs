@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 const FORMAT_VERSION: u32 = 1;
-const SAVE_EVERY: Duration = Duration::from_secs(1);
+const SAVE_EVERY: Duration = Duration::from_millis(200);
 
 pub struct Counts(Arc<Mutex<CountsFile>>);
 
@@ -23,7 +23,7 @@ struct CountsFile {
     #[serde(skip)]
     name: String,
     #[serde(skip)]
-    saved_total: u64,
+    saved_counts: Vec<u64>,
 }
 
 #[derive(Serialize)]
@@ -47,7 +47,7 @@ impl Counts {
             counts: Vec::new(),
             folder,
             name: format!("counts-{}-{}.json", now.as_micros(), process::id()),
-            saved_total: 0,
+            saved_counts: Vec::new(),
         })))
     }
 
@@ -87,10 +87,10 @@ fn lock(file: &Mutex<CountsFile>) -> MutexGuard<'_, CountsFile> {
 
 impl CountsFile {
     fn save_if_changed(&mut self) -> Result<()> {
-        let total = self.counts.iter().map(|row| row.count.get()).sum();
-        if total != self.saved_total {
+        let counts: Vec<u64> = self.counts.iter().map(|row| row.count.get()).collect();
+        if counts != self.saved_counts {
             super::save(&self.folder, &self.name, &serde_json::to_vec(self)?)?;
-            self.saved_total = total;
+            self.saved_counts = counts;
         }
         Ok(())
     }
@@ -99,6 +99,10 @@ impl CountsFile {
 impl Counter {
     pub fn add_one(&self) {
         self.0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn take_one_back(&self) {
+        let _ = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
     }
 
     fn get(&self) -> u64 {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use shim_target::{Crash, Rejection, RejectionKind};
+use shim_target::{Checked, Crash, CrashKind, Rejection, RejectionKind, Target};
 
 use super::*;
 
@@ -23,6 +23,10 @@ fn rejected(kind: RejectionKind, message: &str) -> Outcome {
     Outcome::Rejected(Rejection { kind, message })
 }
 
+fn crash(kind: CrashKind, site: u64) -> Box<Crash> {
+    Box::new(Crash { kind, message: String::new(), site, stack: Vec::new(), stubs: Vec::new(), related: Vec::new() })
+}
+
 /// The counts file, and the samples by name.
 fn rejections(out: &Path) -> (Value, BTreeMap<String, Vec<u8>>) {
     let mut samples = files(out.join("default/shim/rejected"));
@@ -34,15 +38,7 @@ fn rejections(out: &Path) -> (Value, BTreeMap<String, Vec<u8>>) {
 fn the_first_input_of_each_crash_site_outlives_a_restart() {
     let out = tempfile::tempdir().unwrap();
     for (site, input) in [(0xAB, b"first"), (0xAB, b"later"), (0xCD, b"other")] {
-        let crash = Crash {
-            kind: CrashKind::Integer,
-            message: String::new(),
-            site,
-            stack: Vec::new(),
-            stubs: Vec::new(),
-            related: Vec::new(),
-        };
-        note(&mut keeper(out.path()), Outcome::Crash(crash.into()), input, &mut []);
+        note(&mut keeper(out.path()), Outcome::Crash(crash(CrashKind::Integer, site)), input, &mut []);
     }
     let expected = [
         ("integer-00000000000000ab".to_owned(), b"first".to_vec()),
@@ -87,8 +83,8 @@ fn doubtful_rejections_are_counted_and_sampled() {
 fn endless_messages_share_one_row() {
     let out = tempfile::tempdir().unwrap();
     let mut keeper = keeper(out.path());
-    for address in 0..1000 {
-        let outcome = rejected(RejectionKind::Harness, &format!("at {address}"));
+    for word in ('\u{100}'..).take(1000) {
+        let outcome = rejected(RejectionKind::Harness, &format!("at {word}"));
         note(&mut keeper, outcome, b"x", &mut []);
     }
     drop(keeper);
@@ -96,4 +92,53 @@ fn endless_messages_share_one_row() {
     let (counts, samples) = rejections(out.path());
     assert_eq!(samples.len(), 65);
     assert_eq!(counts["counts"][64]["count"], 1000 - 64);
+}
+
+#[test]
+fn messages_that_differ_only_in_numbers_share_one_row() {
+    let out = tempfile::tempdir().unwrap();
+    let mut keeper = keeper(out.path());
+    for message in ["byte 7 at 0x1f", "byte -120 at 0xABC0", "byte 2.5 at 3", "bytes 7 at 0x1f"] {
+        note(&mut keeper, rejected(RejectionKind::Harness, message), b"x", &mut []);
+    }
+    for import in ["env.log2", "env.log10"] {
+        note(&mut keeper, rejected(RejectionKind::UnknownImport, import), b"x", &mut []);
+    }
+    drop(keeper);
+
+    let (counts, _) = rejections(out.path());
+    let rows = counts["counts"].as_array().unwrap().iter();
+    let rows: Vec<_> = rows.map(|row| (row["message"].as_str().unwrap(), row["count"].as_u64().unwrap())).collect();
+    assert_eq!(rows, [("byte 7 at 0x1f", 3), ("bytes 7 at 0x1f", 1), ("env.log2", 1), ("env.log10", 1)]);
+}
+
+#[test]
+fn a_failed_check_is_saved_again_only_if_the_stored_input_now_passes() {
+    /// Fails its check on a first byte of this value or more.
+    struct Buffer(u8);
+    impl Target for Buffer {
+        fn map_size(&self) -> usize {
+            0
+        }
+        fn run(&mut self, _: &[u8], _: &mut [u8]) -> Result<Outcome> {
+            Ok(Outcome::Ok)
+        }
+        fn check(&mut self, input: &[u8]) -> Result<Checked> {
+            Ok(if input[0] < self.0 { Checked::Passed } else { Checked::Failed(crash(CrashKind::HeapOverflow, 0xAB)) })
+        }
+    }
+
+    let out = tempfile::tempdir().unwrap();
+    let after_a_process = |size: u8, index: u8| {
+        let mut failed = FailedChecks::new(out.path());
+        let mut note = |index| failed.note(&mut Buffer(size), &crash(CrashKind::HeapOverflow, 0xAB), &[index]).unwrap();
+        assert_eq!([note(index), note(index + 1)], [true, false]);
+        files(out.path().join("sanitizer/crashes"))
+    };
+    let first = BTreeMap::from([("heap-overflow-00000000000000ab".to_owned(), vec![200])]);
+    assert_eq!(after_a_process(200, 200), first);
+    assert_eq!(after_a_process(200, 210), first);
+    for index in [240, 250] {
+        assert_eq!(after_a_process(240, index).into_values().collect::<Vec<_>>(), [[200], [240]]);
+    }
 }
