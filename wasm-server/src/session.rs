@@ -135,6 +135,7 @@ fn explain_failed_setup(guest: &mut dyn Guest, step: &str, ending: Ending, limit
                 Cause::Broken(error) => return error,
                 Cause::Trap(trap) => format!("the module trapped: {}", trap.describe().1),
                 Cause::Interrupted => format!("it was still running after {} s", limit.as_secs()),
+                Cause::UnknownImport(key) => format!("{key} was called, which never returns (see --import)"),
                 Cause::Exit(status) => format!("the module exited with status {status}"),
                 Cause::Reject(message) | Cause::Refuse(message) | Cause::Abort(message) | Cause::Thrown(message) => {
                     message

@@ -71,6 +71,7 @@ impl Judge<'_> {
             Cause::Exit(status) => rejected(RejectionKind::Exit, format!("exit status {status}")),
             Cause::Reject(message) => rejected(RejectionKind::Import, message),
             Cause::Refuse(message) => rejected(RejectionKind::Throw, message),
+            Cause::UnknownImport(key) => rejected(RejectionKind::UnknownImport, key),
             Cause::Abort(message) | Cause::Thrown(message) if self.program.reject_messages.is_match(&message) => {
                 rejected(RejectionKind::Listed, message)
             }

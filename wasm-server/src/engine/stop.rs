@@ -19,6 +19,8 @@ pub enum Cause {
     Reject(String),
     /// The module turned the input down with this text, by having its host throw past all its frames.
     Refuse(String),
+    /// The import with this key never returns, and nothing says whether that is a fault.
+    UnknownImport(String),
     /// An import reported a fatal error, with this text.
     Abort(String),
     /// The sanitizer, or a check that clang built in, caught a bug.

@@ -267,7 +267,11 @@ impl<C: Access> Handle<C> {
     }
 
     #[cold]
-    fn stop(&mut self, error: wasmtime::Error) -> Stop {
+    fn stop(&mut self, mut error: wasmtime::Error) -> Stop {
+        // An import that is called straight from another, as `__cxa_throw` is from `invoke`, gets no backtrace.
+        if error.is::<Unwind>() && !error.is::<WasmBacktrace>() {
+            error = error.context(WasmBacktrace::force_capture(&self.0));
+        }
         let trap = if error.is::<ThrownException>() {
             // In a scope, or the exception would stay rooted for the life of the store.
             RootScope::new(&mut self.0).as_context_mut().take_pending_exception();

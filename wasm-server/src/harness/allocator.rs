@@ -43,8 +43,7 @@ pub fn template_for(module: &Module, name: &str) -> Option<String> {
     let function = quoted(name);
     match (name, signature.params().len()) {
         _ if !all_i32 || signature.results().len() != 1 => None,
-        // An AssemblyScript buffer, which the collector must not take before the call.
-        ("__new", 2) if module.find_function("__pin").is_some() => Some("__pin(__new(@size, 1))".to_owned()),
+        ("__new" | "__alloc", 2) => Some(crate::toolchain::assemblyscript_allocator(module, name)),
         (_, 1) => Some(format!("{function}(@size)")),
         // The second parameter is an alignment, or a class.
         (_, 2) => Some(format!("{function}(@size, 1)")),

@@ -10,9 +10,9 @@ use super::{Role, known};
 use crate::harness::{Harness, Value};
 use crate::module::{ExportId, Import, Module, scalar_of};
 use crate::near_names::suggest;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, stat_layout};
 use crate::trace::Trace;
-use crate::wasi::{self, Dialect};
+use crate::wasi::{self, Dialect, StatLayout};
 
 pub struct Bindings {
     /// By function index.
@@ -22,6 +22,7 @@ pub struct Bindings {
     pub reads_files: bool,
     pub runtime: Runtime,
     pub is_go: bool,
+    pub stat_layout: StatLayout,
     /// Set if the calls are to be recorded.
     pub trace: OnceLock<Trace>,
     chosen: BTreeMap<String, Role>,
@@ -93,8 +94,10 @@ impl Bindings {
             let role = chosen.or_else(|| known::role_of(&import.module, name, true_name.is_some(), signature));
             functions.push(Binding::new(import, signature, role));
         }
+        let has_stat = functions.iter().any(|binding| matches!(binding.role, Some(Role::Stat | Role::Fstat)));
         Ok(Self {
-            reads_files: functions.iter().any(|binding| matches!(binding.role, Some(Role::Wasi(_)))),
+            reads_files: has_stat || functions.iter().any(|binding| matches!(binding.role, Some(Role::Wasi(_)))),
+            stat_layout: if has_stat { stat_layout(module, harness)? } else { StatLayout::Bytes96 },
             functions,
             wasi: wasi::Wasi::new(&harness.wasi, &harness.module)?,
             runtime,

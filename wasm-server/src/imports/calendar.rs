@@ -1,12 +1,15 @@
 //! The clocks and dates that Emscripten leaves to JavaScript. The time zone is UTC.
 
-use crate::engine::{Guest, Stop};
+use crate::engine::{Callee, Guest, Stop};
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 const SECONDS_PER_DAY: i64 = 86_400;
 const DAYS_PER_ERA: i64 = 146_097;
 /// From 1 March of the year 0 to 1 January 1970.
 const DAYS_BEFORE_EPOCH: i64 = 719_468;
+/// JavaScript has no date further from 1970 than this.
+const MAX_SECONDS: u64 = 8_640_000_000_000;
+const ZONE_NAME: &[u8] = b"UTC\0";
 
 pub fn time(guest: &mut dyn Guest, address: u32) -> Result<u64, Stop> {
     let (mut memory, imports) = guest.memory();
@@ -26,23 +29,53 @@ pub fn write_now(guest: &mut dyn Guest, clock: u32, address: u32, nanos: u64) ->
     Ok(0)
 }
 
-/// The time comes as an i64, as its two halves, or as the address of its low half.
-pub fn gmtime(guest: &mut dyn Guest, import: u32, values: &[u64]) -> Result<(), Stop> {
-    let seconds = match guest.host().build.module.signature(import).params() {
+/// The time comes as an i64, as its two halves, or as the address of its low half. Where the import
+/// has a result, that is 1 for a time that is out of range.
+pub fn gmtime(guest: &mut dyn Guest, import: u32, values: &[u64]) -> Result<u64, Stop> {
+    let signature = guest.host().build.module.signature(import);
+    let can_fail = !signature.results().is_empty();
+    let seconds = match signature.params() {
         [_, _, _] => (values[0] | values[1] << 32) as i64,
         [wasmparser::ValType::I64, _] => values[0] as i64,
         _ => (guest.memory().0.read_number(values[0] as u32, 4)? as i32).into(),
     };
-    write_date(guest, values[values.len() - 1] as u32, seconds)
+    if can_fail && seconds.unsigned_abs() > MAX_SECONDS {
+        return Ok(1);
+    }
+    write_date(guest, values[values.len() - 1] as u32, seconds)?;
+    Ok(0)
 }
 
-/// Also brings the date's fields into their ranges.
+/// `addresses` are those of the offset, of the flag for summer time, and then of either two buffers
+/// for the zone's names or an array of two pointers to them.
+pub fn tzset(guest: &mut dyn Guest, addresses: &[u64]) -> Result<(), Stop> {
+    let (numbers, names) = addresses.split_at(2);
+    for &address in numbers {
+        guest.memory().0.write(address as u32, &[0; 4])?;
+    }
+    let &[pointers] = names else {
+        return names.iter().try_for_each(|&buffer| Ok(guest.memory().0.write(buffer as u32, ZONE_NAME)?));
+    };
+    if let Some(malloc) = guest.host().imports.bindings.runtime.malloc {
+        let mut values = [ZONE_NAME.len() as u64];
+        guest.call(Callee::Export(malloc), &mut values)?;
+        let (name, mut memory) = (values[0] as u32, guest.memory().0);
+        memory.write(name, ZONE_NAME)?;
+        memory.write(pointers as u32, [name.to_le_bytes(); 2].as_flattened())?;
+    }
+    Ok(())
+}
+
+/// Also brings the date's fields into their ranges. Gives -1 for a date that is out of range.
 pub fn mktime(guest: &mut dyn Guest, address: u32) -> Result<i64, Stop> {
     let (memory, _) = guest.memory();
     let (fields, _) = memory.read(address, 24)?.as_chunks();
     let [second, minute, hour, day, month, year] = std::array::from_fn(|at| i64::from(i32::from_le_bytes(fields[at])));
     let days = first_day(year + 1900, month) + day - 1;
     let seconds = days * SECONDS_PER_DAY + hour * 3600 + minute * 60 + second;
+    if seconds.unsigned_abs() > MAX_SECONDS {
+        return Ok(-1);
+    }
     write_date(guest, address, seconds)?;
     Ok(seconds)
 }

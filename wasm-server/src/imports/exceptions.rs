@@ -3,6 +3,8 @@
 //! Types are matched through their own virtual functions, so that none of this needs an export
 //! whose name a minifier has taken.
 
+use std::collections::BTreeMap;
+
 use super::invoke::{set_temp_ret, set_threw};
 use super::messages::c_string;
 use super::ubsan_casts::demangled;
@@ -33,20 +35,26 @@ pub struct Exceptions {
     /// Those whose handlers are running, the innermost last.
     caught: Vec<u32>,
     pub uncaught: u32,
-    /// The stack of the throw. Cleaning up on the way out throws again, from ever fewer frames.
-    origin: Vec<u32>,
+    /// The object that is on its way to the nearest `invoke`. A `longjmp` goes that way too, with none.
+    unwinding: Option<u32>,
+    /// The stack of each object's first throw. Cleaning up on the way out throws it again, from ever
+    /// fewer frames, and may throw and catch other objects in between.
+    origins: BTreeMap<u32, Vec<u32>>,
 }
 
 impl Exceptions {
     pub fn restore(&mut self, saved: &Self) {
-        (self.last, self.uncaught) = (saved.last, saved.uncaught);
+        (self.last, self.uncaught, self.unwinding) = (saved.last, saved.uncaught, None);
         self.caught.clone_from(&saved.caught);
-        self.origin.clear();
+        if !(self.origins.is_empty() && saved.origins.is_empty()) {
+            self.origins.clone_from(&saved.origins);
+        }
     }
 
+    /// Keeps the stack with which an `invoke` was unwound.
     pub fn note_origin(&mut self, stack: Vec<u32>) {
-        if self.origin.is_empty() {
-            self.origin = stack;
+        if let Some(object) = self.unwinding.take() {
+            self.origins.insert(object, stack);
         }
     }
 }
@@ -94,17 +102,33 @@ pub fn throw(guest: &mut dyn Guest, object: u32, ty: u32, destructor: u32) -> Re
     for (offset, value) in [(TYPE, ty), (DESTRUCTOR, destructor), (ADJUSTED_POINTER, 0)] {
         set_field(guest, object, offset, value)?;
     }
-    let state = state(guest);
-    state.uncaught = state.uncaught.wrapping_add(1);
-    state.origin.clear();
-    Err(unwind(guest, object))
+    state(guest).origins.remove(&object);
+    raise(guest, object)
 }
 
 pub fn rethrow(guest: &mut dyn Guest) -> Result<(), Stop> {
     let Some(&object) = state(guest).caught.last() else {
         return Err(Cause::Abort("`throw;` with no exception to throw again".to_owned()).into());
     };
+    rethrow_primary(guest, object)
+}
+
+/// `std::rethrow_exception`.
+pub fn rethrow_primary(guest: &mut dyn Guest, object: u32) -> Result<(), Stop> {
+    if object == 0 {
+        return Ok(());
+    }
+    // `std::make_exception_ptr` makes an object without throwing it, perhaps where a thrown one was.
+    if field(guest, object, FLAGS)? == 0 {
+        state(guest).origins.remove(&object);
+    }
     set_field(guest, object, FLAGS, IS_RETHROWN)?;
+    raise(guest, object)
+}
+
+/// Each throw holds a reference, until the end of the handler that catches it.
+fn raise(guest: &mut dyn Guest, object: u32) -> Result<(), Stop> {
+    retain(guest, object)?;
     let state = state(guest);
     state.uncaught = state.uncaught.wrapping_add(1);
     Err(unwind(guest, object))
@@ -117,15 +141,18 @@ pub fn resume(guest: &mut dyn Guest, object: u32) -> Result<(), Stop> {
 
 fn unwind(guest: &mut dyn Guest, object: u32) -> Stop {
     state(guest).last = object;
+    // The engine walks the stack only for a stop that has none, so only the first throw pays for that.
+    let stack = state(guest).origins.remove(&object).unwrap_or_default();
     if guest.host().imports.invoke_depth > 0 {
-        return Cause::Thrown(String::new()).into();
+        state(guest).unwinding = Some(object);
+        return Stop { cause: Cause::Thrown(String::new()), stack };
     }
     let message = match describe(guest, object) {
         Ok(exception) => format!("uncaught C++ exception: {exception}"),
         Err(stop) if matches!(stop.cause, Cause::Interrupted | Cause::Broken(_)) => return stop,
         Err(_) => "uncaught C++ exception".to_owned(),
     };
-    Stop { cause: Cause::Thrown(message), stack: std::mem::take(&mut state(guest).origin) }
+    Stop { cause: Cause::Thrown(message), stack }
 }
 
 /// Gives the object in flight and, as a second result, the first of `types` that catches it.
@@ -153,8 +180,6 @@ pub fn find_catch(guest: &mut dyn Guest, types: &[u64]) -> Result<u32, Stop> {
 pub fn begin_catch(guest: &mut dyn Guest, object: u32) -> Result<u32, Stop> {
     let was_caught = field(guest, object, FLAGS)? & IS_CAUGHT != 0;
     set_field(guest, object, FLAGS, IS_CAUGHT)?;
-    let references = field(guest, object, REFERENCES)?;
-    set_field(guest, object, REFERENCES, references.wrapping_add(1))?;
     let state = state(guest);
     state.uncaught = state.uncaught.saturating_sub((!was_caught).into());
     state.caught.push(object);
@@ -176,19 +201,53 @@ pub fn end_catch(guest: &mut dyn Guest) -> Result<(), Stop> {
     let Some(object) = state(guest).caught.pop() else {
         return Ok(());
     };
-    let references = field(guest, object, REFERENCES)?.wrapping_sub(1);
-    set_field(guest, object, REFERENCES, references)?;
-    if references == 0 && field(guest, object, FLAGS)? & IS_RETHROWN == 0 {
-        let destructor = field(guest, object, DESTRUCTOR)?;
-        if destructor != 0 {
-            guest.call(Callee::Slot(destructor), &mut [object.into()])?;
-        }
-        if let Some(free) = guest.host().imports.bindings.runtime.free {
-            guest.call(Callee::Export(free), &mut [header(object).into()])?;
-        }
-    }
+    release(guest, object)?;
     state(guest).last = 0;
     Ok(())
+}
+
+/// `std::current_exception`: the object whose handler is running, or 0.
+pub fn retain_current(guest: &mut dyn Guest) -> Result<u32, Stop> {
+    let object = state(guest).caught.last().copied().unwrap_or(0);
+    retain(guest, object)?;
+    Ok(object)
+}
+
+pub fn current_type(guest: &mut dyn Guest) -> Result<u32, Stop> {
+    state(guest).caught.last().copied().map_or(Ok(0), |object| field(guest, object, TYPE))
+}
+
+pub fn retain(guest: &mut dyn Guest, object: u32) -> Result<(), Stop> {
+    if object == 0 {
+        return Ok(());
+    }
+    let references = field(guest, object, REFERENCES)?;
+    set_field(guest, object, REFERENCES, references.wrapping_add(1))
+}
+
+/// Destroys the object with its last reference.
+pub fn release(guest: &mut dyn Guest, object: u32) -> Result<(), Stop> {
+    if object == 0 {
+        return Ok(());
+    }
+    let references = field(guest, object, REFERENCES)?.wrapping_sub(1);
+    set_field(guest, object, REFERENCES, references)?;
+    if references != 0 {
+        return Ok(());
+    }
+    let destructor = field(guest, object, DESTRUCTOR)?;
+    if destructor != 0 {
+        guest.call(Callee::Slot(destructor), &mut [object.into()])?;
+    }
+    free(guest, object)
+}
+
+pub fn free(guest: &mut dyn Guest, object: u32) -> Result<(), Stop> {
+    state(guest).origins.remove(&object);
+    match guest.host().imports.bindings.runtime.free {
+        Some(free) => guest.call(Callee::Export(free), &mut [header(object).into()]),
+        None => Ok(()),
+    }
 }
 
 /// Mangled.

@@ -7,6 +7,7 @@ mod invoke;
 pub mod known;
 mod messages;
 mod role;
+mod syscalls;
 mod ubsan;
 mod ubsan_casts;
 
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use crate::engine::{Cause, Guest, Stop, Trap};
 use crate::state::OutOfBounds;
-use crate::wasi::{CURRENT_DIRECTORY, Wasi};
+use crate::wasi::Wasi;
 pub use bindings::Bindings;
 use exceptions::Exceptions;
 pub use messages::c_string;
@@ -119,14 +120,17 @@ fn play(guest: &mut dyn Guest, index: u32, values: &mut [u64]) -> Result<(), Sto
         Role::Number(_) | Role::Float(_) | Role::Identity => return Ok(()),
         Role::Reject => return Err(Cause::Reject(messages::was_called(guest, index)).into()),
         Role::Crash => return Err(Cause::Abort(messages::was_called(guest, index)).into()),
+        Role::NoReturn => return Err(Cause::UnknownImport(imports.key(index).to_owned()).into()),
         Role::Exit => return Err(Cause::Exit(values.first().map_or(0, |&status| status as i32)).into()),
         Role::RejectText => return Err(Cause::Refuse(messages::text(&guest.memory().0, values)).into()),
         Role::Assert => return Err(Cause::Abort(messages::assertion(&guest.memory().0, values)).into()),
         Role::AsAbort => return Err(Cause::Abort(messages::assemblyscript(&guest.memory().0, values)).into()),
         Role::Ubsan(handler) => return handler.call(&guest.memory().0, values),
-        Role::Print => {
+        Role::Print | Role::PrintC => {
             let (memory, imports) = guest.memory();
-            imports.wasi.output.push((messages::text(&memory, values) + "\n").as_bytes());
+            let line =
+                if role == Role::Print { messages::text(&memory, values) } else { c_string(&memory, argument(0)) };
+            imports.wasi.output.push((line + "\n").as_bytes());
             0
         }
         // A Rust string's address is never null, while `None`'s is.
@@ -144,30 +148,29 @@ fn play(guest: &mut dyn Guest, index: u32, values: &mut [u64]) -> Result<(), Sto
                 _ => cause.into(),
             });
         }
-        Role::Open | Role::Access | Role::Stat | Role::Fstat => {
-            let (mut memory, Imports { wasi, .. }) = guest.memory();
-            let (first, path) =
-                (argument(0) as i32, |position| messages::c_bytes(&memory, argument(position)).to_vec());
-            let result = match role {
-                Role::Open => wasi.openat(first, &path(1), argument(2)),
-                Role::Access => wasi.faccessat(first, &path(1)),
-                Role::Fstat => wasi.fstatat(first, b"", &mut memory, argument(1)),
-                _ if parameters == 2 => wasi.fstatat(CURRENT_DIRECTORY, &path(0), &mut memory, argument(1)),
-                _ => wasi.fstatat(first, &path(1), &mut memory, argument(2)),
-            };
-            (result as u32).into()
-        }
-        Role::Getcwd => {
-            let path = &b"/\0"[..2.min(argument(1) as usize)];
-            guest.memory().0.write(argument(0), path)?;
-            path.len() as u64
+        Role::Open
+        | Role::Access
+        | Role::Stat
+        | Role::Fstat
+        | Role::Getcwd
+        | Role::Readlink
+        | Role::Mkdir
+        | Role::Rmdir
+        | Role::Unlink
+        | Role::Rename => (syscalls::call(guest, role, &values[..parameters]) as u32).into(),
+        Role::Random => {
+            let (mut memory, imports) = guest.memory();
+            imports.wasi.fill_with_random(memory.writable(argument(0), argument(1) as usize)?);
+            0
         }
 
         Role::Milliseconds => (imports.wasi.read_clock(0) as f64 / 1e6).to_bits(),
+        Role::Nanoseconds => imports.wasi.read_clock(0),
         Role::Time => calendar::time(guest, argument(0))?,
         Role::Gettimeofday => calendar::write_now(guest, 0, argument(0), 1000)?,
         Role::ClockGettime => calendar::write_now(guest, argument(0), argument(1), 1)?,
-        Role::Gmtime => return calendar::gmtime(guest, index, values),
+        Role::Gmtime => calendar::gmtime(guest, index, values)?,
+        Role::Tzset => return calendar::tzset(guest, &values[..parameters]),
         Role::Mktime => {
             let seconds = calendar::mktime(guest, argument(0))? as u64;
             invoke::set_temp_ret(guest, (seconds >> 32) as u32)?;
@@ -186,6 +189,12 @@ fn play(guest: &mut dyn Guest, index: u32, values: &mut [u64]) -> Result<(), Sto
         Role::CxaBeginCatch => exceptions::begin_catch(guest, argument(0))?.into(),
         Role::CxaEndCatch => return exceptions::end_catch(guest),
         Role::CxaCaught => exceptions::caught_object(guest, argument(0))?.into(),
+        Role::CxaCurrent => exceptions::retain_current(guest)?.into(),
+        Role::CxaCurrentType => exceptions::current_type(guest)?.into(),
+        Role::CxaRethrowPrimary => return exceptions::rethrow_primary(guest, argument(0)),
+        Role::CxaRetain => return exceptions::retain(guest, argument(0)),
+        Role::CxaRelease => return exceptions::release(guest, argument(0)),
+        Role::CxaFree => return exceptions::free(guest, argument(0)),
         Role::CxaUncaught => imports.exceptions.uncaught.into(),
     };
     if let Some(first) = values.first_mut() {

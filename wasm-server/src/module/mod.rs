@@ -1,6 +1,7 @@
 //! A module as the user gave it, and what one quick reading tells about it.
 
 mod features;
+mod host_throws;
 mod libc_names;
 mod load;
 mod parse;

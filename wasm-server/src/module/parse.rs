@@ -35,7 +35,7 @@ impl Module {
         }
         module.bytes = bytes;
         module.finish(pending);
-        Ok(module)
+        module.bytes_without_host_throws().map_or(Ok(module), |bytes| Self::parse(bytes, engine))
     }
 
     fn read_payload(&mut self, payload: Payload<'_>, pending: &mut Pending) -> wasmparser::Result<()> {

@@ -6,6 +6,8 @@ use super::javascript;
 use crate::harness::quoted;
 use crate::module::Module;
 
+const STRING_CLASS: u32 = 2;
+
 pub fn is_glue(text: &str, module: &Module) -> bool {
     text.contains("__lower") && super::entries::own_exports(module).any(|(_, name)| text.contains(&call_of(name)))
 }
@@ -14,32 +16,66 @@ fn call_of(name: &str) -> String {
     format!("exports.{name}(")
 }
 
-/// Steps that make `data`, a string that holds the input.
-pub fn string() -> Vec<String> {
-    ["text = @utf16(@input)", "data = __pin(__new(@len(text), 2))", "@write(data, text)"].map(str::to_owned).into()
+/// The number of the class `String`, which is 1 before AssemblyScript 0.24. That of `ArrayBuffer` is one less.
+fn string_class(module: &Module, glue: &str) -> u32 {
+    let stated = |size: &str| {
+        pattern(&format!(r"__new\({size}, ([0-9])\)")).captures(glue).and_then(|found| found[1].parse::<u32>().ok())
+    };
+    let buffer = || stated(r"(?:value\.byteLength|length << align)");
+    let from_glue = stated("length << 1").or_else(|| Some(buffer()? + 1));
+    from_glue.filter(|&class| class > 0).or_else(|| class_of_file_names(module)).unwrap_or(STRING_CLASS)
+}
+
+/// The runtime has the names of its files as strings, each after its class and its length.
+fn class_of_file_names(module: &Module) -> Option<u32> {
+    let mut windows = module.data.iter().flat_map(|segment| module.bytes[segment.range.clone()].windows(18));
+    windows.find_map(|window| match window {
+        [class @ (1 | 2), 0, 0, 0, _, 0, 0, 0, text @ ..] if text == b"~\0l\0i\0b\0/\0" => Some((*class).into()),
+        _ => None,
+    })
+}
+
+/// How `function` makes a buffer of `@size` bytes, which the collector must not take before the call.
+pub fn allocator(module: &Module, function: &str) -> String {
+    let call = format!("{function}(@size, {})", string_class(module, "") - 1);
+    if module.find_function("__pin").is_some() { format!("__pin({call})") } else { call }
+}
+
+/// Steps that make `data`, a string that holds the input. `glue` may be empty.
+pub fn string(module: &Module, glue: &str) -> Vec<String> {
+    let allocate = format!("data = __pin(__new(@len(text), {}))", string_class(module, glue));
+    vec!["text = @utf16(@input)".to_owned(), allocate, "@write(data, text)".to_owned()]
+}
+
+/// Steps that make an `ArrayBuffer` that holds the input.
+fn buffer(module: &Module, glue: &str, variable: &str) -> Vec<String> {
+    let class = string_class(module, glue) - 1;
+    vec![format!("{variable} = __pin(__new(@len, {class}))"), format!("@write({variable}, @input)")]
 }
 
 /// An array's header points at its buffer twice, and has the length in bytes and perhaps in items.
-fn array(class: &str, lengths: usize) -> Vec<String> {
+fn array(module: &Module, glue: &str, class: &str, lengths: usize) -> Vec<String> {
     let header = format!("data = __pin(__new({}, {class}))", 8 + 4 * lengths);
     let words = ["bytes", "bytes", "@len", "@len"].into_iter().take(2 + lengths).enumerate();
     let stores = words.map(|(position, word)| format!("@store32(data + {}, {word})", 4 * position));
-    ["bytes = @alloc(@input)".to_owned(), header].into_iter().chain(stores).collect()
+    buffer(module, glue, "bytes").into_iter().chain([header]).chain(stores).collect()
 }
 
 /// The steps, and whether the input is the only argument. `None` unless it takes a string or bytes.
 pub fn wrapper(glue: &str, module: &Module, name: &str) -> Option<(Vec<String>, bool)> {
     let (before, after) = glue.split_once(&call_of(name))?;
     let body = &before[before.rfind(&format!(" {name}("))?..];
-    let lowering = pattern(
-        r"([\w$]+) = (?:__retain\()?__lower(String|Buffer|TypedArray|Array)\((?:(?:Uint8Array|__setU8), ([0-9]+), )?",
-    );
+    // Older glue spells `__setU8` out.
+    let lowering = pattern(concat!(
+        r"([\w$]+) = (?:__retain\()?__lower(String|Buffer|TypedArray|Array)\(",
+        r"(?:(?:Uint8Array|__setU8|\(pointer, value\) => \{ new Uint8Array[^}]*\}), ([0-9]+), )?",
+    ));
     let (parameter, mut steps) = lowering.captures_iter(body).find_map(|found| {
         let steps = match (&found[2], found.get(3).map(|class| class.as_str())) {
-            ("String", _) => string(),
-            ("Buffer", _) => vec!["data = @alloc(@input)".to_owned()],
-            ("TypedArray", Some(class)) => array(class, 1),
-            (_, class) => array(class?, 2),
+            ("String", _) => string(module, glue),
+            ("Buffer", _) => buffer(module, glue, "data"),
+            ("TypedArray", Some(class)) => array(module, glue, class, 1),
+            (_, class) => array(module, glue, class?, 2),
         };
         Some((found.get(1)?.as_str(), steps))
     })?;

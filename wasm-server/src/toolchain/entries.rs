@@ -128,7 +128,7 @@ fn by_signature(
             module.find_function("__pin")?;
             let count = signature.params().len();
             let length = module.find_function("__setArgumentsLength").map(|_| format!("__setArgumentsLength({count})"));
-            (assemblyscript::string().into_iter().chain(length).chain([call(&["data"])]).collect(), false)
+            (assemblyscript::string(module, "").into_iter().chain(length).chain([call(&["data"])]).collect(), false)
         }
         3.. if has_return_area => (vec![bindgen::RETURN_AREA.to_owned(), call(&["ret", "@input", "@len"])], false),
         1 => (vec![call(&["@cstr(@input)"])], false),

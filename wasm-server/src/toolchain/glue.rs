@@ -9,8 +9,8 @@ use wasmparser::FuncType;
 
 use super::javascript::{self, is_in_name, skip_blanks, split_expression, split_name};
 use super::{Toolchain, assemblyscript, bindgen};
-use crate::imports::known::RETURNS;
-use crate::imports::shape;
+use crate::imports::known::{NEVER_RETURNS, RETURNS};
+use crate::imports::{Role, shape};
 use crate::module::Module;
 use crate::{Engine, Harness, files};
 
@@ -19,6 +19,8 @@ const MAX_GLUE_MIB: u64 = 64;
 const MAX_CANDIDATES: usize = 16;
 /// Of the objects that start like a table of imports, and of the definitions of one name.
 const MAX_TRIES: usize = 64;
+/// `exit` passes its status to `proc_exit`, and that to the constructor of `ExitStatus`.
+const CALLS_TO_EXIT_STATUS: usize = 2;
 
 /// The true name of a file function that we cannot tell from the others: it fails with ENOSYS.
 const FAILING_WASI_CALL: &str = "returns 52";
@@ -101,6 +103,35 @@ impl Glue {
             names.extend(name.map(|name| (index, name)));
         }
         names
+    }
+
+    /// Of the imports that are known only never to return, those that the glue shows to be `exit`.
+    pub fn exits(&self, module: &Module) -> Vec<u32> {
+        let is_open = |index: &u32| module.true_names.get(index).is_some_and(|name| name == NEVER_RETURNS);
+        let open = (0..).zip(module.imported_functions()).filter(|(index, _)| is_open(index));
+        let exits = open.filter(|(_, (import, _))| {
+            let value = self.import_table(module).and_then(|table| table.get(import.name.as_str()).copied());
+            value.is_some_and(|value| self.ends_in_exit(value, CALLS_TO_EXIT_STATUS))
+        });
+        exits.map(|(index, _)| index).collect()
+    }
+
+    /// Whether `value`, a function or its name, hands its first argument on as an exit status.
+    fn ends_in_exit(&self, value: &str, calls: usize) -> bool {
+        let functions = match value.chars().all(is_in_name) {
+            true if self.text.contains(&format!(r#"class {value}{{name="ExitStatus""#)) => return true,
+            true => self.definitions([value].into()).into_values().flatten().collect(),
+            false => vec![value],
+        };
+        let parameter = pattern(r"^(?:function\s*[\w$]*)?\s*\(?\s*([\w$]+)");
+        let call = pattern(r"([\w$]+)\(([\w$]+)\)");
+        functions.into_iter().any(|function| {
+            let (Some(status), Some((_, body))) = (parameter.captures(function), javascript::function(function)) else {
+                return false;
+            };
+            let mut callees = call.captures_iter(body).filter(|call| calls > 0 && call[2] == status[1]);
+            body.contains("terminated with exit(") || callees.any(|call| self.ends_in_exit(&call[1], calls - 1))
+        })
     }
 
     /// The expressions that are assigned to each of `names`, and the functions declared with them.
@@ -188,11 +219,16 @@ fn name_by_body(function: &str, signature: &FuncType) -> Option<String> {
         ":" if ["throwInfinity", "throw1/0", "throw\"longjmp\""].iter().any(|text| has(text)) => {
             "_emscripten_throw_longjmp"
         }
+        "i:" if has("Unexpectedexceptionthrown") => "__cxa_call_unexpected",
+        "i:" if has("set_rethrown(") => "__cxa_rethrow_primary_exception",
+        ":i" if has(".length") && has(".get_type()") => "__cxa_current_exception_type",
+        ":i" if has(".length") && has(".excPtr") => "__cxa_current_primary_exception",
+        "i:i" if has("+24)+24") || has("+16)+16") => "__cxa_allocate_exception",
         "iii:" | "iii:i" if has(".copyWithin(") => "emscripten_memcpy_js",
         _ if has("ErrnoError") && has("return-") => "__syscall",
         "i:i" if has("ErrnoError") && !has("fsync") => "fd_close",
         _ if has("ErrnoError") => FAILING_WASI_CALL,
-        _ if shape.ends_with(':') && (has(".getSeconds()") || has(".getUTCSeconds()")) => "_gmtime_js",
+        _ if Role::Gmtime.fits(signature) && (has(".getSeconds()") || has(".getUTCSeconds()")) => "_gmtime_js",
         _ if shape.ends_with(':') && has(".getTimezoneOffset()") => "_tzset_js",
         "i:i" | "i:I" if has(".getTime()") => "_mktime_js",
         _ if has("catch(") && has("+0)throw") => "invoke_*",

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::call_sites::{CallSites, Site};
 use super::runtime::threw_flag;
+use crate::imports::known::NEVER_RETURNS;
 use crate::imports::shape;
 use crate::module::Module;
 
@@ -147,7 +148,8 @@ impl Inference<'_> {
         Some(match shape {
             ":" if never_returns && (!catches || sites.iter().all(|site| site.is_alone)) => "abort",
             ":" if !never_returns && most(sites, |site| self.is_beside(site, BEGIN_CATCH)) => "__cxa_end_catch",
-            "i:" if never_returns => "exit",
+            // It may be `exit`, or a function of the author's that reports a fatal error.
+            "i:" if never_returns => NEVER_RETURNS,
             _ => return None,
         })
     }

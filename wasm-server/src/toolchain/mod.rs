@@ -12,13 +12,16 @@ mod glue;
 mod javascript;
 mod minified_imports;
 mod runtime;
+mod stat_layout;
 
 use anyhow::{Result, bail};
 use wasmparser::{ExternalKind, Operator};
 
 use crate::Harness;
 use crate::module::{Body, Module};
+pub use assemblyscript::allocator as assemblyscript_allocator;
 pub use glue::{Glue, find_glue};
+pub use stat_layout::stat_layout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Toolchain {
@@ -82,9 +85,8 @@ fn has_minified_imports(module: &Module) -> bool {
 pub fn recognise(module: &mut Module, harness: &Harness) -> Result<()> {
     refuse_the_unrunnable(module)?;
     let toolchain = Toolchain::of(module);
-    if toolchain == Toolchain::MinifiedEmscripten
-        && let Some(glue) = Glue::of(module, harness)?
-    {
+    let glue = if toolchain == Toolchain::MinifiedEmscripten { Glue::of(module, harness)? } else { None };
+    if let Some(glue) = &glue {
         module.true_names = glue.true_names(module);
     }
     runtime::name_functions(module, toolchain);
@@ -92,6 +94,11 @@ pub fn recognise(module: &mut Module, harness: &Harness) -> Result<()> {
         for (import, name) in minified_imports::infer(module) {
             // The glue may know no more of an import than that it can fail.
             module.true_names.entry(import).and_modify(|known| glue::refine(known, name)).or_insert(name.to_owned());
+        }
+    }
+    if let Some(glue) = &glue {
+        for import in glue.exits(module) {
+            module.true_names.insert(import, "exit".to_owned());
         }
     }
     Ok(())

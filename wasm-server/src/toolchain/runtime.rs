@@ -9,6 +9,9 @@ use crate::module::Module;
 
 /// No dlmalloc or dlfree is shorter, even built for size.
 const MIN_ALLOCATOR_BYTES: usize = 600;
+/// The linker wraps each export of a module that has constructors, and wasm-bindgen names its own
+/// exports after those wrappers.
+const WRAPPER_SUFFIX: &str = "_command_export";
 
 pub fn name_functions(module: &mut Module, toolchain: Toolchain) {
     let mut found = Vec::new();
@@ -20,10 +23,16 @@ pub fn name_functions(module: &mut Module, toolchain: Toolchain) {
     if toolchain.is_emscripten() {
         found.extend(emscripten(module, toolchain));
     }
+    let wrapped = module.named_exports(ExternalKind::Func).filter_map(|(id, name)| {
+        let name = name.strip_suffix(WRAPPER_SUFFIX).filter(|_| toolchain == Toolchain::WasmBindgen)?;
+        Some((module.exports[id].index, name.to_owned()))
+    });
+    let found: Vec<_> = wrapped.chain(found.into_iter().map(|(function, name)| (function, name.to_owned()))).collect();
     for (function, name) in found {
-        if module.find_callable(name).is_none() {
-            module.reach(ExternalKind::Func, function);
-            module.true_names.entry(function).or_insert(name.to_owned());
+        if module.find_callable(&name).is_none() {
+            module.true_names.entry(function).or_insert(name.clone());
+            // The name section may give the name to a function inside the one that was found.
+            module.reach(ExternalKind::Func, module.function_named(&name).unwrap_or(function));
         }
     }
 }

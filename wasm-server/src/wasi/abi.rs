@@ -105,6 +105,7 @@ pub enum Errno {
     NotEmpty = 55,
     NotSocket = 57,
     NotSupported = 58,
+    Range = 68,
     NotSeekable = 70,
 }
 

@@ -131,7 +131,8 @@ impl Wasi {
         origin_of(clock).saturating_add(self.elapsed_nanos)
     }
 
-    fn tree_mut(&mut self) -> &mut Tree {
+    pub(super) fn tree_mut(&mut self) -> &mut Tree {
+        self.is_changed = true;
         Arc::make_mut(&mut self.tree)
     }
 

@@ -10,6 +10,8 @@ use crate::state::GuestMemory;
 const MAX_DESCRIPTORS: usize = 1024;
 /// POSIX's `IOV_MAX` on Linux.
 const MAX_BUFFERS: u32 = 1024;
+/// `telldir` gives a cookie as a 32-bit `long`.
+const LAST_COOKIE: u64 = i32::MAX as u64;
 
 #[derive(Clone, Copy)]
 pub struct Descriptor {
@@ -178,14 +180,18 @@ impl Wasi {
         record(&[device, inode as u64 + 1, file_type, links, self.size(inode), time, time, time])
     }
 
-    /// Lists the entries from the `first` on into `buffer`, the last perhaps cut short. Gives the bytes used.
-    pub(super) fn list_directory(&mut self, fd: u32, buffer: &mut [u8], first: u64) -> Result<u32> {
+    /// Lists the entries that follow `cookie` into `buffer`, the last perhaps cut short. Gives the bytes used.
+    ///
+    /// The newest come first, so that a program which adds entries as it goes still gets to the end.
+    pub(super) fn list_directory(&mut self, fd: u32, buffer: &mut [u8], cookie: u64) -> Result<u32> {
         let directory = self.descriptor(fd)?.inode;
         let (parent, entries) = self.tree.entries(directory)?;
-        let dots = [(&b"."[..], directory), (&b".."[..], parent)];
-        let all = dots.into_iter().chain(entries.iter().map(|(name, &inode)| (name.as_slice(), inode)));
+        let dots = [(1, &b"."[..], directory), (2, &b".."[..], parent)];
+        let named = entries.iter().map(|(name, it)| (LAST_COOKIE - u64::from(it.serial), name.as_slice(), it.inode));
+        let mut rest: Vec<_> = dots.into_iter().chain(named).filter(|&(next, ..)| next > cookie).collect();
+        rest.sort_unstable_by_key(|&(next, ..)| next);
         let mut listing = Vec::new();
-        for (next, (name, inode)) in (1..).zip(all).skip(first as usize) {
+        for (next, name, inode) in rest {
             if listing.len() >= buffer.len() {
                 break;
             }

@@ -20,7 +20,7 @@ use crate::harness::WasiSetup;
 pub use abi::Function;
 use descriptors::Descriptor;
 pub use dialect::Dialect;
-pub use posix::CURRENT_DIRECTORY;
+pub use posix::{CURRENT_DIRECTORY, StatLayout};
 use tree::{Node, ROOT, Tree};
 
 /// The module's calendar starts on 1 January 2024.
@@ -155,7 +155,8 @@ impl Wasi {
     }
 
     /// SplitMix64.
-    fn fill_with_random(&mut self, bytes: &mut [u8]) {
+    pub fn fill_with_random(&mut self, bytes: &mut [u8]) {
+        self.is_changed = true;
         for chunk in bytes.chunks_mut(8) {
             self.random_state = self.random_state.wrapping_add(0x9e37_79b9_7f4a_7c15);
             chunk.copy_from_slice(&crate::mix(self.random_state).to_le_bytes()[..chunk.len()]);

@@ -18,13 +18,24 @@ pub const ROOT: Inode = 0;
 pub struct Tree {
     nodes: Vec<Node>,
     added_bytes: usize,
+    /// How many entries were ever made.
+    links: u32,
+}
+
+pub type Entries = BTreeMap<Vec<u8>, Entry>;
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub inode: Inode,
+    /// Higher for a newer entry. It keeps a listing's place while other entries come and go.
+    pub serial: u32,
 }
 
 #[derive(Clone)]
 pub enum Node {
     Directory {
         parent: Inode,
-        entries: BTreeMap<Vec<u8>, Inode>,
+        entries: Entries,
     },
     File {
         bytes: Arc<Vec<u8>>,
@@ -73,14 +84,14 @@ impl Place<'_> {
 
 impl Tree {
     pub fn new() -> Self {
-        Self { nodes: vec![Node::Directory { parent: ROOT, entries: BTreeMap::new() }], added_bytes: 0 }
+        Self { nodes: vec![Node::Directory { parent: ROOT, entries: BTreeMap::new() }], added_bytes: 0, links: 0 }
     }
 
     pub fn node(&self, inode: Inode) -> &Node {
         &self.nodes[inode]
     }
 
-    pub fn entries(&self, directory: Inode) -> Result<(Inode, &BTreeMap<Vec<u8>, Inode>)> {
+    pub fn entries(&self, directory: Inode) -> Result<(Inode, &Entries)> {
         match self.node(directory) {
             Node::Directory { parent, entries } => Ok((*parent, entries)),
             _ => Err(Errno::NotDirectory),
@@ -99,7 +110,7 @@ impl Tree {
                 b"." => Some(directory),
                 b".." => Some(parent),
                 _ if name.len() > MAX_NAME_BYTES => return Err(Errno::NameTooLong),
-                _ => entries.get(name).copied(),
+                _ => entries.get(name).map(|entry| entry.inode),
             };
             place = Place { directory, name, inode };
         }
@@ -141,7 +152,9 @@ impl Tree {
 
     pub fn link(&mut self, place: Place<'_>, inode: Inode) -> Result {
         self.take_space(MAX_NAME_BYTES)?;
-        self.entries_mut(place)?.insert(place.name.to_vec(), inode);
+        self.links += 1;
+        let entry = Entry { inode, serial: self.links };
+        self.entries_mut(place)?.insert(place.name.to_vec(), entry);
         if let Node::Directory { parent, .. } = &mut self.nodes[inode] {
             *parent = place.directory;
         }
@@ -211,7 +224,7 @@ impl Tree {
         Ok(())
     }
 
-    fn entries_mut(&mut self, place: Place<'_>) -> Result<&mut BTreeMap<Vec<u8>, Inode>> {
+    fn entries_mut(&mut self, place: Place<'_>) -> Result<&mut Entries> {
         match &mut self.nodes[place.directory] {
             _ if matches!(place.name, b"." | b"..") => Err(Errno::Invalid),
             Node::Directory { entries, .. } => Ok(entries),

@@ -10,12 +10,18 @@
   (import "env" "__cxa_begin_catch" (func $begin_catch (param i32) (result i32)))
   (import "env" "__cxa_end_catch" (func $end_catch))
   (import "env" "__cxa_uncaught_exceptions" (func $uncaught (result i32)))
+  (import "env" "invoke_viii" (func $invoke_viii (param i32 i32 i32 i32)))
+  (import "env" "__cxa_current_primary_exception" (func $current (result i32)))
+  (import "env" "__cxa_current_exception_type" (func $current_type (result i32)))
+  (import "env" "__cxa_rethrow_primary_exception" (func $rethrow_primary (param i32)))
+  (import "env" "__cxa_decrement_exception_refcount" (func $release (param i32)))
   (memory (export "memory") 1)
   (global $__stack_pointer (mut i32) (i32.const 4096))
   (global $second (mut i32) (i32.const 0))
   (global $destroyed (mut i32) (i32.const 0))
-  (table 10 funcref)
-  (elem (i32.const 1) $jump $recurse $throw_oops $can_catch $what $destroy $double $catch_and_rethrow $rethrows)
+  (table 16 funcref)
+  (elem (i32.const 1) $jump $recurse $throw_oops $can_catch $what $destroy $double $catch_and_rethrow $rethrows
+    $throw $throw_another $clean_up $keep_and_rethrow $invoke_throw)
 
   ;; Types are a table of virtual functions, a name and a base: std::exception, fruit::Oops, and int.
   (data (i32.const 100) "\c8\00\00\00\2c\01\00\00")
@@ -26,7 +32,8 @@
   (data (i32.const 320) "N5fruit4OopsE")
   (data (i32.const 340) "i")
   (data (i32.const 360) "too ripe")
-  ;; The object that is thrown.
+  ;; The objects that are thrown.
+  (data (i32.const 1124) "\c8\00\00\00")
   (data (i32.const 1024) "\c8\00\00\00")
 
   (func (export "setThrew") (param i32 i32)
@@ -54,6 +61,43 @@
     (call $end_catch)
     (call $resume (local.get 0)))
   (func $rethrows (param i32) (call $rethrow))
+  (func $throw_another (param i32) (call $throw (i32.const 1124) (i32.const 120) (i32.const 0)) unreachable)
+  (func $invoke_throw (param i32)
+    (call $invoke_viii (i32.const 10) (i32.const 1024) (i32.const 120) (i32.const 6))
+    (call $resume (call $find_catch (i32.const 0))))
+  ;; On the way out, a destructor throws and catches an exception of its own.
+  (func $clean_up (param i32)
+    (call $invoke_vi (i32.const 3) (i32.const 0))
+    (local.set 0 (call $find_catch (i32.const 0)))
+    (call $catch (i32.const 11))
+    (call $end_catch)
+    (call $resume (local.get 0)))
+  (func $catch (param $slot i32)
+    (call $invoke_vi (local.get $slot) (i32.const 0))
+    (drop (call $begin_catch (call $find_catch (i32.const 0)))))
+  ;; As with a std::exception_ptr, which is destroyed on the way out.
+  (func $keep_and_rethrow (param i32)
+    (call $catch (i32.const 3))
+    (local.set 0 (call $current))
+    (call $end_catch)
+    (call $catch (i32.const 11))
+    (call $end_catch)
+    (call $invoke_vi (i32.const 15) (local.get 0))
+    (drop (call $find_catch (i32.const 0)))
+    (call $release (local.get 0))
+    (call $resume (local.get 0)))
+  (elem (i32.const 15) $rethrow_primary)
+
+  ;; The current exception outside a handler, its type within one, and the destructions while it is kept and after.
+  (func (export "keep") (result i32 i32 i32 i32) (local $object i32)
+    (call $current)
+    (call $catch (i32.const 3))
+    (call $current_type)
+    (local.set $object (call $current))
+    (call $end_catch)
+    (global.get $destroyed)
+    (call $release (local.get $object))
+    (global.get $destroyed))
 
   ;; Whether it was unwound, and the stack pointer.
   (func (export "setjmp") (param i32) (result i32 i32)

@@ -1,6 +1,7 @@
 //! The imports of Emscripten, wasm-bindgen, AssemblyScript, Go and old WASI, on both engines.
 
 use shim_target::Outcome;
+use test_support::Scratch;
 use wasm_server::{Engine, Harness};
 
 use crate::support::{Both, ENGINES, Ran, function, options, run, start, steps, try_start, words};
@@ -11,6 +12,9 @@ const OOPS: i32 = 120;
 const INT: i32 = 140;
 const THROWS: i32 = 3;
 const RETHROWS: i32 = 8;
+const CLEANS_UP: i32 = 12;
+const KEEPS_AND_RETHROWS: i32 = 13;
+const INVOKES_THE_THROW: i32 = 14;
 
 fn summary(ran: &Ran) -> String {
     format!("{}: {}", ran.verdict(), ran.outcome.message().map_or(ran.results.join(" "), str::to_owned))
@@ -55,16 +59,46 @@ fn endless_recursion_through_invoke_exhausts_the_stack() {
 fn exceptions_are_caught_by_type_and_destroyed_once() {
     let mut both = Both::new(EMSCRIPTEN, &function("try"));
     let uncaught = "crash/exception: uncaught C++ exception: fruit::Oops: too ripe";
-    for slot in [THROWS, RETHROWS] {
+    for slot in [THROWS, RETHROWS, CLEANS_UP, KEEPS_AND_RETHROWS, INVOKES_THE_THROW] {
         for (ty, expected) in [(OOPS, "ok: 0 1"), (INT, uncaught), (STD_EXCEPTION, "ok: 0 1")] {
             assert_eq!(summary(&both.run(words(&[slot, ty]))), expected, "slot {slot}, type {ty}");
         }
     }
-    let Outcome::Crash(crash) = both.run(words(&[THROWS, INT])).outcome else { panic!("no crash") };
-    assert_eq!(crash.stack[0].name.as_deref(), Some("throw_oops"));
 
     let harness = Harness { reject_messages: vec!["fruit::Oops".into()], ..function("try") };
     assert_eq!(Both::new(EMSCRIPTEN, &harness).run(words(&[THROWS, INT])).verdict(), "rejected/import");
+}
+
+#[test]
+fn an_exception_escapes_with_the_stack_of_its_first_throw() {
+    let mut both = Both::new(EMSCRIPTEN, &function("try"));
+    for (slot, expected) in [
+        (THROWS, "throw_oops"),
+        (RETHROWS, "throw_oops catch_and_rethrow"),
+        (CLEANS_UP, "throw_oops clean_up"),
+        (KEEPS_AND_RETHROWS, "throw_oops catch keep_and_rethrow"),
+        (INVOKES_THE_THROW, "invoke_throw"),
+    ] {
+        let Outcome::Crash(crash) = both.run(words(&[slot, INT])).outcome else { panic!("no crash") };
+        let names: Vec<_> = crash.stack.iter().filter_map(|frame| frame.name.as_deref()).collect();
+        assert_eq!(names.join(" "), format!("{expected} try"));
+    }
+}
+
+#[test]
+fn an_exception_lives_as_long_as_a_pointer_to_it() {
+    assert_eq!(summary(&Both::new(EMSCRIPTEN, &steps(&[], &["keep()"])).run("")), format!("ok: 0 {OOPS} 0 1"));
+}
+
+#[test]
+fn a_wasm_exception_that_is_thrown_through_an_import_can_be_caught() {
+    let module = r#"(module (import "env" "__throw_exception_with_stack_trace" (func $throw (param i32)))
+        (tag $other) (tag $cpp (export "__cpp_exception") (param i32))
+        (func $throws (export "throws") (call $throw (i32.const 7)) unreachable)
+        (func (export "catches") (result i32) (try_table (catch $cpp 0) (call $throws)) (i32.const 0)))"#;
+    let ending = |step| run(&mut start(module, &steps(&[], &[step]), Engine::Wasmtime), "");
+    assert_eq!(summary(&ending("catches()")), "ok: 7");
+    assert_eq!(ending("throws()").verdict(), "crash/exception");
 }
 
 #[test]
@@ -115,14 +149,141 @@ fn emscripten_opens_files_and_its_other_system_calls_fail() {
 }
 
 #[test]
-fn stat_is_right_in_both_of_emscriptens_layouts() {
-    let imports = r#"(import "env" "__syscall_stat64" (func $stat (param i32 i32) (result i32)))
-        (import "wasi_snapshot_preview1" "fd_close" (func (param i32) (result i32)))"#;
-    let fields = [4, 24, 12, 40].map(|offset| format!("(i32.load (i32.const {offset}))")).concat();
-    let body =
-        format!("(call $stat (i32.const 100) (i32.const 0)) {fields} (call $stat (i32.const 105) (i32.const 0))");
-    let ran = call(imports, "/dev/stdin", "(result i32 i32 i32 i32 i32 i32)", &body);
-    assert_eq!(summary(&ran), format!("ok: 0 {0} 6 {0} 6 -44", 0o100_666));
+fn stat_has_the_layout_of_the_modules_release() {
+    let stat = |marker: &str, offsets: [u32; 4]| {
+        let imports =
+            format!(r#"(import "env" "__syscall_stat64" (func $stat (param i32 i32) (result i32))) {marker}"#);
+        let fields = offsets.map(|offset| format!("(i32.load (i32.const {}))", 200 + offset)).concat();
+        let body = format!(
+            "(memory.fill (i32.const 200) (i32.const 255) (i32.const 200))
+             (call $stat (i32.const 100) (i32.const 200)) {fields} (call $stat (i32.const 105) (i32.const 0))"
+        );
+        summary(&call(&imports, "/dev/stdin", "(result i32 i32 i32 i32 i32 i32)", &body))
+    };
+    // The mode, the size, the inode, and the word after the struct.
+    let expected = format!("ok: 0 {} 6 3 -1 -44", 0o100_666);
+    assert_eq!(stat("", [4, 24, 88, 96]), expected);
+    let old = r#"(import "env" "emscripten_memcpy_big" (func (param i32 i32 i32)))"#;
+    assert_eq!(stat(old, [12, 40, 80, 88]), expected);
+    assert_eq!(stat(old, [4, 24, 80, 88]), expected);
+}
+
+#[test]
+fn emscripten_makes_moves_and_removes_files() {
+    let imports = r#"(import "env" "__syscall_mkdirat" (func $mkdir (param i32 i32 i32) (result i32)))
+        (import "env" "__syscall_renameat" (func $rename (param i32 i32 i32 i32) (result i32)))
+        (import "env" "__syscall_readlinkat" (func $readlink (param i32 i32 i32 i32) (result i32)))
+        (import "env" "__syscall_unlinkat" (func $unlink (param i32 i32 i32) (result i32)))
+        (import "env" "__syscall_getcwd" (func $getcwd (param i32 i32) (result i32)))"#;
+    let [a, b] = [100, 102].map(|path| format!("(i32.const -100) (i32.const {path})"));
+    let readlink = format!("(call $readlink {b} (i32.const 0) (i32.const 9))");
+    let body = format!(
+        "(call $mkdir {a} (i32.const 0)) (call $rename {a} {b}) {readlink} (call $unlink {b} (i32.const 0))
+         (call $unlink {b} (i32.const 512)) {readlink} (call $getcwd (i32.const 0) (i32.const 1))"
+    );
+    let ran = call(imports, r"a\00b", "(result i32 i32 i32 i32 i32 i32 i32)", &body);
+    assert_eq!(summary(&ran), "ok: 0 0 -28 -31 0 -44 -68");
+}
+
+#[test]
+fn newer_dates_say_whether_they_are_in_range_and_the_zone_has_a_name() {
+    for name in ["_gmtime_js", "_localtime_js"] {
+        let imports = format!(
+            r#"(import "env" "{name}" (func $date (param i64 i32) (result i32)))
+               (import "env" "_tzset_js" (func $zone (param i32 i32 i32 i32)))"#
+        );
+        let body =
+            "(call $date (i64.const 951827696) (i32.const 8)) (call $date (i64.const 8640000000001) (i32.const 8))
+            (i32.load (i32.const 20))
+            (call $zone (i32.const 0) (i32.const 4) (i32.const 60) (i32.const 80)) (i32.load8_u (i32.const 60))";
+        assert_eq!(summary(&call(&imports, "", "(result i32 i32 i32 i32)", body)), "ok: 0 1 29 85");
+    }
+}
+
+#[test]
+fn tinygo_has_its_clock_in_either_unit_and_random_bytes() {
+    let imports = r#"(import "gojs" "runtime.ticks" (func $nanos (result i64)))
+        (import "env" "runtime.ticks" (func $millis (result f64)))
+        (import "gojs" "runtime.getRandomData" (func $random (param i32 i32 i32)))"#;
+    let body = "(call $nanos) (i64.trunc_f64_u (f64.nearest (call $millis)))
+        (call $random (i32.const 0) (i32.const 1) (i32.const 8)) (i32.load (i32.const 0))";
+    assert_eq!(summary(&call(imports, "", "(result i64 i64 i32)", body)), "ok: 1704067200001000000 1704067200002 175");
+}
+
+#[test]
+fn imports_that_report_a_fatal_error_are_crashes() {
+    for (name, params, arguments) in [
+        ("__stack_chk_fail", "", ""),
+        ("__cxa_call_unexpected", "i32", "(i32.const 0)"),
+        ("__wbg___wbindgen_panic_error_0123456789abcdef", "i32", "(i32.const 0)"),
+    ] {
+        let import = format!(r#"(import "env" "{name}" (func (param {params})))"#);
+        let ran = call(&import, "", "", &format!("(call 0 {arguments})"));
+        assert_eq!(summary(&ran), format!("crash/abort: env.{name} was called"));
+    }
+}
+
+#[test]
+fn an_import_is_exit_only_if_the_glue_shows_it() {
+    let module =
+        r#"(module (import "a" "a" (func (param i32))) (func (export "f") (call 0 (i32.const 3)) unreachable))"#;
+    let ending = |glue: Option<&str>| {
+        let folder = Scratch::default();
+        let harness = Harness { glue: glue.map(|text| folder.write("glue.js", text)), ..steps(&[], &["f()"]) };
+        summary(&Both::new(module, &harness).run(""))
+    };
+    let library = "function q(e){this.message=`Program terminated with exit(${e})`}var S=e=>{l(e,new q(e))},\
+                   F=(e,r)=>{S(e)},G=e=>{throw Error(e)};";
+    let with = |function: &str| ending(Some(&format!("{library}var t={{a:{function}}};")));
+    assert_eq!(ending(None), "rejected/unknown-import: a.a");
+    assert_eq!(with("G"), "rejected/unknown-import: a.a");
+    for exit in ["F", "_exit", "function(n){S(n)}"] {
+        assert_eq!(with(exit), "rejected/exit: exit status 3", "{exit}");
+    }
+}
+
+#[test]
+fn wasm_bindgen_may_export_its_allocator_in_a_wrapper() {
+    for inner in ["$other", "$__wbindgen_malloc"] {
+        let module = format!(
+            r#"(module (import "wbg" "__wbindgen_jsval_eq" (func $equal (param i32 i32) (result i32))) (memory 1)
+                 (func {inner} (param i32 i32) (result i32) (i32.const 640))
+                 (func (export "__wbindgen_malloc_command_export") (param i32 i32) (result i32)
+                   (call {inner} (local.get 0) (local.get 1)))
+                 (func (export "f") (param i32) (result i32 i32)
+                   (local.get 0) (call $equal (i32.const 0) (i32.const 0))))"#
+        );
+        assert_eq!(summary(&Both::new(module, &steps(&[], &["f(@input)"])).run("abc")), "ok: 640 1", "{inner}");
+    }
+}
+
+/// Its export `f` gives the class of the latest object.
+fn assemblyscript(data: &str) -> String {
+    format!(
+        r#"(module (memory 1) (data (i32.const 8) "{data}") (global $class (mut i32) (i32.const -1))
+             (func (export "__new") (param i32 i32) (result i32) (global.set $class (local.get 1)) (i32.const 640))
+             (func (export "__pin") (param i32) (result i32) (local.get 0)) (func (export "__unpin") (param i32))
+             (func (export "f") (param i32) (result i32 i32) (global.get $class) (i32.load8_u (local.get 0))))"#
+    )
+}
+
+#[test]
+fn assemblyscripts_classes_come_from_its_glue_or_its_own_strings() {
+    for string in [1, 2] {
+        let buffer = string - 1;
+        let module = assemblyscript(&format!(r"\0{string}\00\00\00\0a\00\00\00~\00l\00i\00b\00/\00"));
+        assert_eq!(summary(&Both::new(module, &steps(&[], &["f(@input)"])).run("A")), format!("ok: {buffer} 65"));
+
+        for (kind, size, class) in [("String", "length << 1", string), ("Buffer", "value.byteLength", buffer)] {
+            let folder = Scratch::default();
+            let glue = format!(
+                "  f(a) {{ a = __lower{kind}(a); return exports.f(a); }}
+                 function __lower{kind}(value) {{ pointer = exports.__new({size}, {class}) >>> 0; }}"
+            );
+            let harness = Harness { glue: Some(folder.write("glue.js", glue)), ..steps(&[], &[]) };
+            assert_eq!(summary(&Both::new(assemblyscript(""), &harness).run("A")), format!("ok: {class} 65"));
+        }
+    }
 }
 
 #[test]

@@ -73,8 +73,31 @@ fn files_are_written_in_memory_and_gone_for_the_next_input() {
         let ran = both.run(
             host_file.as_os_str().as_encoded_bytes().get(..90).unwrap_or(host_file.as_os_str().as_encoded_bytes()),
         );
-        assert_eq!((ran.verdict().as_str(), ran.output.as_str()), ("ok", ". .. dev made tmp "));
+        assert_eq!((ran.verdict().as_str(), ran.output.as_str()), ("ok", ". .. made tmp dev "));
     }
+}
+
+#[test]
+fn a_listing_keeps_its_place_while_files_are_removed_or_renamed() {
+    let main = r#"
+        for (int i = 0; i < 500; i++) {
+            sprintf(text, "/tmp/a-file-with-the-number-%d", i);
+            CHECK(!close(creat(text, 0666)));
+        }
+        CHECK(!chdir("/tmp"));
+        for (int removes = 0; removes < 2; removes++) {
+            int count = 0;
+            DIR *folder = opendir("/tmp");
+            for (struct dirent *entry; (entry = readdir(folder));) {
+                if (entry->d_name[0] == '.') continue;
+                sprintf(text, "z%s", entry->d_name);
+                CHECK(!(removes ? unlink(entry->d_name) : rename(entry->d_name, text)));
+                count++;
+            }
+            printf("%d ", count);
+        }
+        CHECK(!rmdir("/tmp"));"#;
+    assert_eq!(command(&Scratch::default(), main, WasiSetup::default()).run("").output, "500 500 ");
 }
 
 #[test]
