@@ -85,11 +85,18 @@ struct LeadUp {
     pending: BTreeMap<Action, u8>,
     /// Those that were pending at the latest branch.
     tested: BTreeMap<Action, u8>,
+    /// The locals that may hold a pending result.
+    results: HashSet<u32>,
+    /// Whether the value being computed comes from any other local.
+    is_other_value: bool,
 }
 
 impl LeadUp {
     fn branch(&mut self) {
         self.since_branch.clear();
+        if std::mem::take(&mut self.is_other_value) {
+            self.pending.clear();
+        }
         self.pending.retain(|_, branches| {
             *branches += 1;
             *branches <= MOST_BRANCHES_AFTER_GROWTH
@@ -99,6 +106,7 @@ impl LeadUp {
 
     fn join(&mut self, other: &Self) {
         self.since_branch.extend(&other.since_branch);
+        self.results.extend(&other.results);
         for (ours, theirs) in [(&mut self.pending, &other.pending), (&mut self.tested, &other.tested)] {
             for (&action, &branches) in theirs {
                 ours.entry(action).and_modify(|known| *known = branches.min(*known)).or_insert(branches);
@@ -111,15 +119,25 @@ impl LeadUp {
             // `operator new` asks for its handler before it gives up.
             if !matches!(action, Action::Call(function) if module.signature(function).params().is_empty()) {
                 self.pending.clear();
+                self.results.clear();
             }
+            self.is_other_value = false;
             self.pending.insert(action, 0);
             self.since_branch.insert(action);
         }
-        match operator {
+        match *operator {
+            Operator::LocalGet { local_index } => self.is_other_value |= !self.results.contains(&local_index),
+            Operator::LocalTee { local_index } | Operator::LocalSet { local_index } if !self.is_other_value => {
+                self.results.insert(local_index);
+            }
+            // A result may come back through memory, whatever the address.
+            Operator::I32Load { .. } | Operator::I64Load { .. } => self.is_other_value = false,
+            Operator::LocalSet { .. } | Operator::GlobalSet { .. } | Operator::Drop => self.is_other_value = false,
             // The module has gone on to other work: reading text, or storing once the result was tested.
             Operator::I32Load8U { .. } | Operator::I32Load8S { .. } => self.pending.clear(),
             Operator::I32Store { .. } | Operator::I32Store8 { .. } | Operator::I64Store { .. } => {
                 self.pending.retain(|_, branches| *branches == 0);
+                self.is_other_value = false;
             }
             _ => {}
         }

@@ -41,12 +41,15 @@ fn is_doubtful(ran: &Ran) -> bool {
 fn only_an_abort_that_comes_of_refused_memory_is_out_of_memory() {
     let helpers = r#"
         APART _Noreturn void die(const char *why) { fputs(why, stderr); abort(); }
+        APART void hoard(void) { for (;;) { kept = malloc(1 << 20); if (!kept) __builtin_trap(); } }
         APART void *must_have(size_t size) { void *p = malloc(size); if (!p) abort(); return p; }
         APART void *must_have_or_say(size_t size) { void *p = malloc(size); if (!p) die("no luck\n"); return p; }"#;
     let body = r#"
         if (d[0] == 'm') for (;;) kept = must_have(1 << 20);
         if (d[0] == 's') kept = must_have_or_say(100 << 20);
         if (d[0] == 'c') die("m: out of memory\n");
+        if (d[0] == 'v') hoard();
+        if (d[0] == 'n') { kept = malloc(100 << 20); assert(n > 5); }
         kept = malloc(100 << 20);
         if (!kept) kept = malloc(4096);
         if (d[0] == 't') __builtin_trap();
@@ -59,6 +62,8 @@ fn only_an_abort_that_comes_of_refused_memory_is_out_of_memory() {
         ("m", "crash/out-of-memory", true),
         ("s", "crash/out-of-memory", true),
         ("c", "crash/out-of-memory", false),
+        ("v", "crash/out-of-memory", true),
+        ("n", "crash/unreachable", false),
         ("t", "crash/unreachable", false),
         ("d", "crash/unreachable", false),
         ("z", "crash/integer", false),
