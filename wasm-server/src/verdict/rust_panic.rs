@@ -160,7 +160,7 @@ impl Reader<'_> {
             let byte = self.memory.read_number(at, 1).ok()? as u8;
             let (skipped, length) = match byte {
                 0 => return (!message.is_empty()).then_some(message),
-                ..LONG_TEXT => (1, byte.into()),
+                1..LONG_TEXT => (1, byte.into()),
                 LONG_TEXT => (3, self.memory.read_number(at.checked_add(1)?, 2).ok()? as u32),
                 VALUE.. => {
                     self.push_value(&mut message, values);
