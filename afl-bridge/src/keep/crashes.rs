@@ -1,23 +1,27 @@
 //! The first input for each kind and site of crash.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use shim_target::{Checked, Crash, CrashKind, Target};
 
-use super::{fingerprint, save};
+use super::{fingerprint, save, save_if_absent};
+
+/// So many frames tell the callers of a function such as `memcpy` apart.
+const FRAMES_COMPARED: usize = 4;
 
 /// A folder of files named `KIND-SITE`, which other processes may share.
 pub struct SavedCrashes {
     folder: PathBuf,
-    sites: HashSet<(CrashKind, u64)>,
+    /// With the [`stack_key`] of the first crash at each.
+    sites: HashMap<(CrashKind, u64), u64>,
 }
 
 impl SavedCrashes {
     pub(super) fn new(folder: PathBuf) -> Self {
-        Self { folder, sites: HashSet::new() }
+        Self { folder, sites: HashMap::new() }
     }
 
     /// Saves `input` unless the folder has one for this kind and site, and says whether they are new to this process.
@@ -30,10 +34,11 @@ impl SavedCrashes {
         input: &[u8],
         mut replay: impl FnMut(&[u8]) -> Result<Option<(CrashKind, u64)>>,
     ) -> Result<bool> {
-        if !self.sites.insert((crash.kind, crash.site)) {
+        if self.sites.contains_key(&(crash.kind, crash.site)) {
             return Ok(false);
         }
-        let mut name = format!("{}-{:016x}", crash.kind.name(), crash.site);
+        self.sites.insert((crash.kind, crash.site), stack_key(crash));
+        let mut name = name_of(crash);
         if self.folder.join(&name).exists() {
             let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
             let of_this_site = files.filter(|file| file.file_name().to_string_lossy().starts_with(&name));
@@ -46,6 +51,23 @@ impl SavedCrashes {
         }
         save(&self.folder, &name, input).map(|()| true)
     }
+
+    /// Saves an input that reaches a noted site through other callers, since that may be another bug.
+    pub fn note_other_callers(&self, crash: &Crash, input: &[u8]) -> Result<()> {
+        let key = stack_key(crash);
+        if self.sites.get(&(crash.kind, crash.site)) == Some(&key) {
+            return Ok(());
+        }
+        save_if_absent(&self.folder, &format!("{}-{key:016x}", name_of(crash)), input)
+    }
+}
+
+fn name_of(crash: &Crash) -> String {
+    format!("{}-{:016x}", crash.kind.name(), crash.site)
+}
+
+fn stack_key(crash: &Crash) -> u64 {
+    fingerprint(crash.stack.iter().take(FRAMES_COMPARED).flat_map(|frame| frame.offset.to_le_bytes()))
 }
 
 /// Saves the inputs that fail a [`Target::check`]. The build that afl-fuzz runs cannot see them fail.

@@ -26,8 +26,8 @@ fn open(module: impl AsRef<Path>, function: Option<&str>) -> WasmTarget {
 fn screen(target: WasmTarget, seed: &[u8], mutants: u64) -> Vec<(Vec<u8>, Outcome)> {
     wasm_server::with_large_stack(|| {
         let mut judge = target.duplicate().unwrap();
-        let mut search =
-            Search::new(Box::new(target), 1, Limits { longest_input: 64, timeout: Duration::from_millis(100) });
+        let (out, limits) = (Scratch::default(), Limits { longest_input: 64, timeout: Duration::from_millis(100) });
+        let mut search = Search::new(Box::new(target), 1, limits, &out.join("default"));
         search.learn(seed).unwrap();
         while search.screened() < mutants {
             search.run_until(Instant::now() + Duration::from_micros(100)).unwrap();
@@ -152,4 +152,35 @@ fn a_dead_screener_is_started_again_and_none_outlives_afl_fuzz() {
     assert!(campaign.crashes().is_empty());
     drop(campaign);
     wait_until("it has ended", || screener().is_none());
+}
+
+/// A bare afl-fuzz on a module whose libFuzzer entry point has this body.
+fn start_on(folder: &Scratch, body: &str) -> Campaign {
+    let entry = "int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size)";
+    let source = format!("#include <stdlib.h>\n{entry} {{ {body} return 0; }}");
+    let module = compile_c(folder, "body", &source, WasmKind::LibFuzzer, &[]);
+    screened(Afl::Latest, &module).start(SHIM, &[text(&module)])
+}
+
+/// The first file that appears in `folder`, within so many screened inputs.
+fn first_saved(campaign: &Campaign, folder: &Path, most_screened: u64) -> PathBuf {
+    let first = || Some(fs::read_dir(folder).ok()?.next()?.unwrap().path());
+    wait_until("an input is saved", || first().is_some() || screened_count(campaign) > most_screened);
+    first().unwrap()
+}
+
+#[test]
+fn an_overflow_on_no_new_path_is_saved_by_the_screener() {
+    let folder = Scratch::default();
+    let campaign = start_on(&folder, "volatile char *p = malloc(200); p[data[0]] = 1; free((void *)p);");
+    let saved = first_saved(&campaign, &campaign.out().join("sanitizer/crashes"), 1_000_000);
+    assert!(text(&saved).contains("/heap-overflow-") && fs::read(&saved).unwrap()[0] >= 200, "{saved:?}");
+}
+
+#[test]
+fn a_length_far_beyond_the_seeds_is_reached() {
+    let folder = Scratch::default();
+    let campaign = start_on(&folder, "if (size == 70001) abort();");
+    let saved = first_saved(&campaign, &campaign.path("shim/crashes"), 1_000_000);
+    assert_eq!(fs::read(saved).unwrap().len(), 70_001);
 }

@@ -2,14 +2,20 @@
 //! in afl-fuzz has a second shim, the screener, try mutants beside the engine, and passes on only
 //! those that do something new. afl-fuzz runs each of those itself before it keeps it.
 
+mod allowance;
+mod checks;
 mod climb;
 mod corpus;
 mod fields;
+mod lengths;
 mod mutations;
 mod novelty;
 mod operands;
+mod replacements;
+mod runner;
 mod search;
 mod share;
+mod stretch;
 #[path = "../../mutator/wire.rs"]
 mod wire;
 
@@ -94,7 +100,8 @@ pub fn serve(mut target: Box<dyn Target>, timeout: Duration) -> Result<()> {
     let instance = PathBuf::from(env::var_os("__AFL_OUT_DIR").context("only afl-fuzz can start a screener")?);
     target.prepare_comparing()?;
     target.prepare()?;
-    let search = Search::new(target, seed.parse()?, Limits { longest_input: longest_input.parse()?, timeout });
+    let limits = Limits { longest_input: longest_input.parse()?, timeout };
+    let search = Search::new(target, seed.parse()?, limits, &instance);
     let mut screener = Screener::new(search, &instance)?;
 
     let mut socket = BufReader::new(socket()?);

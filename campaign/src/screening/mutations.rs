@@ -1,6 +1,6 @@
 //! Makes mutants: LibAFL's byte mutators, with tokens, splicing, operands and typed fields mixed in.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use libafl::mutators::Mutator;
 use libafl::mutators::mutations::*;
@@ -98,9 +98,18 @@ impl Mutations {
         }
     }
 
-    /// The length below which an input lacks a field.
-    pub fn shortest(&self) -> usize {
-        self.shortest
+    /// A shorter input would lack a field.
+    pub fn lengths(&self) -> RangeInclusive<usize> {
+        self.shortest..=self.longest
+    }
+
+    pub fn field_bytes(&self) -> usize {
+        self.fields.iter().map(|field| field.bytes()).sum()
+    }
+
+    /// One of the dictionary's tokens, or of those `learned`.
+    pub fn any_token(&mut self, learned: &[Vec<u8>]) -> Option<Vec<u8>> {
+        any_token(&mut self.dice.random, &self.dictionary, learned).map(<[u8]>::to_vec)
     }
 
     /// Makes `input` one that afl-fuzz can run as it is.
@@ -149,10 +158,7 @@ impl Mutations {
                 }
             }
             8..18 if !(self.dictionary.is_empty() && material.learned.is_empty()) => {
-                let prefers_learned =
-                    self.dictionary.is_empty() || (!material.learned.is_empty() && random.coinflip(0.4));
-                let tokens = if prefers_learned { material.learned } else { &self.dictionary };
-                let token = &tokens[random.below_or_zero(tokens.len())];
+                let token = any_token(random, &self.dictionary, material.learned).unwrap_or_default();
                 put(random, input, token);
             }
             18..38 => {
@@ -179,8 +185,14 @@ impl Mutations {
     }
 }
 
+fn any_token<'a>(random: &mut impl Rand, dictionary: &'a [Vec<u8>], learned: &'a [Vec<u8>]) -> Option<&'a [u8]> {
+    let prefers_learned = dictionary.is_empty() || (!learned.is_empty() && random.coinflip(0.4));
+    let tokens = if prefers_learned { learned } else { dictionary };
+    tokens.get(random.below_or_zero(tokens.len())).map(Vec::as_slice)
+}
+
 /// A part of `length` bytes, which is more often short than long.
-fn piece(random: &mut impl Rand, length: usize) -> Range<usize> {
+pub fn piece(random: &mut impl Rand, length: usize) -> Range<usize> {
     let start = random.below_or_zero(length);
     let most = (4 << random.below_or_zero(6)).min(length - start);
     start..start + random.between(most.min(1), most)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use shim_target::{CrashKind, Outcome, RejectionKind, Seen};
+use shim_target::{CrashKind, Outcome, Seen};
 
 /// A new hit count is worth this much of a new edge.
 const HIT_COUNT_GAIN: f64 = 0.05;
@@ -46,6 +46,11 @@ pub struct News {
 }
 
 impl News {
+    /// That these map bytes are hit at all.
+    pub fn of_edges(edges: impl Iterator<Item = u32>) -> Self {
+        Self { higher: edges.map(|byte| (byte, 1)).collect(), ..Self::default() }
+    }
+
     pub fn has_new_count(&self) -> bool {
         !(self.higher.is_empty() && self.lower.is_empty())
     }
@@ -63,12 +68,10 @@ pub struct Novelty {
     /// A bucket between two that were seen is not new, which keeps the check short. afl-fuzz's own
     /// stages find those.
     pub seen: Seen,
-    /// The map bytes hit by crashes, by hangs and by goals.
+    /// The map bytes hit by crashes, by hangs, by goals and by runs that were cut off.
     endings: HashSet<(&'static str, u32)>,
     crash_sites: HashSet<(CrashKind, u64)>,
-    doubts: HashSet<RejectionKind>,
-    unknown_imports: HashSet<String>,
-    repeated_hangs: u64,
+    repeated_cut_offs: u64,
 }
 
 impl Novelty {
@@ -77,9 +80,7 @@ impl Novelty {
             seen: Seen::nothing(map_size),
             endings: HashSet::new(),
             crash_sites: HashSet::new(),
-            doubts: HashSet::new(),
-            unknown_imports: HashSet::new(),
-            repeated_hangs: 0,
+            repeated_cut_offs: 0,
         }
     }
 
@@ -119,25 +120,33 @@ impl Novelty {
         news.higher.iter().chain(&news.lower).map(note).sum()
     }
 
-    /// Whether afl-fuzz should see this run for the way in which it ended.
+    /// Whether this run is a crash, a hang or a goal unlike any before.
     pub fn ends_in_a_new_way(&mut self, outcome: &Outcome, hits: &Hits) -> bool {
-        let mut has_new_path =
-            || hits.iter().filter(|&&(byte, _)| self.endings.insert((outcome.name(), byte))).count() > 0;
         match outcome {
-            Outcome::Ok => false,
-            Outcome::Rejected(why) if why.kind == RejectionKind::UnknownImport => {
-                self.unknown_imports.insert(why.message.clone())
+            Outcome::Ok | Outcome::Rejected(_) => false,
+            Outcome::Crash(crash) => {
+                self.note_path(outcome.name(), hits) | self.crash_sites.insert((crash.kind, crash.site))
             }
-            Outcome::Rejected(why) => why.kind.is_doubtful() && self.doubts.insert(why.kind),
-            Outcome::Crash(crash) => has_new_path() | self.crash_sites.insert((crash.kind, crash.site)),
-            Outcome::Goal => has_new_path(),
-            Outcome::Hang if has_new_path() => true,
-            // Our time limit is short, so the first on its path may only have been slow.
-            Outcome::Hang => {
-                self.repeated_hangs += 1;
-                self.repeated_hangs.is_power_of_two() || self.repeated_hangs.is_multiple_of(256)
-            }
+            Outcome::Goal | Outcome::Hang => self.note_path(outcome.name(), hits),
         }
+    }
+
+    /// Whether a run that was cut off should be given the whole time limit.
+    pub fn is_worth_a_full_run(&mut self, hits: &Hits) -> bool {
+        // The first on its path may only have been slow, so later ones are tried now and then.
+        self.note_path("cut off", hits) || {
+            self.repeated_cut_offs += 1;
+            self.repeated_cut_offs.is_power_of_two() || self.repeated_cut_offs.is_multiple_of(256)
+        }
+    }
+
+    pub fn is_known_hang(&self, hits: &Hits) -> bool {
+        hits.iter().all(|&(byte, _)| self.endings.contains(&(Outcome::Hang.name(), byte)))
+    }
+
+    /// Says whether it has a map byte that no run with this ending has hit.
+    fn note_path(&mut self, ending: &'static str, hits: &Hits) -> bool {
+        hits.iter().filter(|&&(byte, _)| self.endings.insert((ending, byte))).count() > 0
     }
 }
 

@@ -1,82 +1,42 @@
 //! Turns an input's comparisons into edits: where it holds one operand, write the other.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use libafl_bolts::rands::Rand;
-use memchr::memmem;
 use shim_target::{Comparison, ComparisonSink, Relation};
 
-use super::mutations::replace;
+use super::replacements::{Replacement, Replacements, find};
 
 /// Each is tried once by itself.
 const MOST_TRIED: usize = 1024;
-/// And these stay, as one kind of mutation among the others.
-const MOST_KEPT: usize = 64;
 /// Searching a long input for each operand must not take quadratic time.
 const MOST_BYTES_SEARCHED: usize = 32 << 20;
 const MOST_TOKENS: usize = 2048;
-const MOST_WISHES: usize = 1 << 20;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Replacement {
-    from: Box<[u8]>,
-    to: Box<[u8]>,
-}
-
-impl Replacement {
-    /// Replaces the first match from a random place on.
-    pub fn apply(&self, random: &mut impl Rand, input: &mut Vec<u8>) {
-        let start = random.below_or_zero(input.len());
-        let found = find(&input[start..], &self.from).map(|at| start + at).or_else(|| find(input, &self.from));
-        match found {
-            Some(at) if self.from.len() == self.to.len() => input[at..][..self.to.len()].copy_from_slice(&self.to),
-            Some(at) => replace(input, at..at + self.from.len(), &self.to),
-            None => {}
-        }
-    }
-}
-
-fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    match needle {
-        [byte] => memchr::memchr(*byte, haystack),
-        // `memmem` takes longer than this to get ready.
-        [first, rest @ ..] if haystack.len() <= 256 => memchr::memchr_iter(*first, haystack)
-            .find(|&at| haystack.len() - at > rest.len() && rest.iter().zip(&haystack[at + 1..]).all(|(a, b)| a == b)),
-        _ => memmem::find(haystack, needle),
-    }
-}
-
-/// Those of one input, the most promising first.
-#[derive(Default)]
-pub struct Replacements {
-    all: Vec<Replacement>,
-    tried: usize,
-}
-
-impl Replacements {
-    pub fn next_untried(&mut self) -> Option<&Replacement> {
-        if self.tried < self.all.len() {
-            self.tried += 1;
-            return self.all.get(self.tried - 1);
-        }
-        if self.all.len() > MOST_KEPT {
-            self.all.truncate(MOST_KEPT);
-            self.all.shrink_to_fit();
-        }
-        None
-    }
-
-    pub fn any(&self, random: &mut impl Rand) -> Option<&Replacement> {
-        self.all.get(random.below_or_zero(self.all.len()))
-    }
-}
+const TRY_SLOT_BITS: u32 = 20;
 
 /// What all inputs' comparisons have taught.
-#[derive(Default)]
 pub struct Operands {
-    /// For a site and a value that it wants, how many inputs have tried for it; the most once one has had it.
-    wishes: HashMap<(u32, u64), u16>,
+    /// For a site and a value that it wants, a tag and how many inputs have tried for it; the most once one has had
+    /// it. There is no end to such pairs, so each takes its slot from the one before.
+    tries: Vec<[u16; 2]>,
     pub tokens: Vec<Vec<u8>>,
+}
+
+impl Default for Operands {
+    fn default() -> Self {
+        Self { tries: vec![[0; 2]; 1 << TRY_SLOT_BITS], tokens: Vec::new() }
+    }
+}
+
+impl Operands {
+    fn tries_for(&mut self, site: u32, wanted: u64) -> &mut u16 {
+        let key = hash([site.into(), wanted].map(u64::to_le_bytes).as_flattened());
+        let slot = &mut self.tries[(key >> (64 - TRY_SLOT_BITS)) as usize];
+        if slot[0] != key as u16 {
+            *slot = [key as u16, 0];
+        }
+        &mut slot[1]
+    }
 }
 
 /// Receives one input's comparisons.
@@ -85,22 +45,27 @@ pub struct Collector<'a> {
     input: &'a [u8],
     bytes_searched: usize,
     seen: HashSet<(u64, u64)>,
-    found: Vec<(u16, Replacement)>,
+    found: Replacements,
+    /// For each one found, the order of its earlier tries and whether it replaces a single byte.
+    ranks: Vec<(Option<u32>, bool)>,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(operands: &'a mut Operands, input: &'a [u8]) -> Self {
-        Self { operands, input, bytes_searched: 0, seen: HashSet::new(), found: Vec::new() }
+        Self {
+            operands,
+            input,
+            bytes_searched: 0,
+            seen: HashSet::new(),
+            found: Replacements::default(),
+            ranks: Vec::new(),
+        }
     }
 
-    pub fn finish(mut self, random: &mut impl Rand) -> Replacements {
-        self.found.sort_by_cached_key(|(tries, replacement)| {
-            (tries.checked_ilog2(), replacement.from.len() == 1, random.next())
-        });
-        Replacements {
-            all: self.found.into_iter().take(MOST_TRIED).map(|(_, replacement)| replacement).collect(),
-            tried: 0,
-        }
+    pub fn finish(self, random: &mut impl Rand) -> Replacements {
+        let mut order = Vec::from_iter(0..self.ranks.len());
+        order.sort_by_cached_key(|&index| (self.ranks[index], random.next()));
+        self.found.select(order.into_iter().take(MOST_TRIED))
     }
 
     fn holds(&mut self, bytes: &[u8]) -> bool {
@@ -111,8 +76,9 @@ impl<'a> Collector<'a> {
     fn offer(&mut self, site: u32, wanted: u64, from: &[u8], to: &[u8]) -> bool {
         let is_held = self.holds(from);
         if is_held {
-            let tries = self.operands.wishes.entry((site, wanted)).or_default();
-            self.found.push((*tries, Replacement { from: from.into(), to: to.into() }));
+            let tries = self.operands.tries_for(site, wanted);
+            self.found.push(Replacement { from, to });
+            self.ranks.push((tries.checked_ilog2(), from.len() == 1));
             *tries = tries.saturating_add(1);
         }
         is_held
@@ -158,15 +124,12 @@ impl<'a> Collector<'a> {
 
 impl ComparisonSink for Collector<'_> {
     fn record(&mut self, site: u32, comparison: Comparison<'_>) {
-        if self.operands.wishes.len() > MOST_WISHES {
-            self.operands.wishes.clear();
-        }
         let key = match comparison {
             Comparison::Numbers { left, right, .. } => (left, right),
             Comparison::Bytes { left, right } => (hash(left), hash(right)),
         };
         if key.0 == key.1 {
-            self.operands.wishes.insert((site, key.0), u16::MAX);
+            *self.operands.tries_for(site, key.0) = u16::MAX;
         }
         if !self.seen.insert(key) {
             return;
