@@ -64,11 +64,15 @@ pub struct SdCard {
     address: u32,
     /// Older cards count bytes instead.
     counts_sectors: bool,
+    /// The card's clock is off, or at the 400 kHz of identification.
+    is_slow: bool,
 }
 
 impl SdCard {
     pub fn find() -> Option<Self> {
-        CONTROLLERS.into_iter().find_map(|controller| Self { controller, address: 0, counts_sectors: false }.start())
+        CONTROLLERS
+            .into_iter()
+            .find_map(|controller| Self { controller, address: 0, counts_sectors: false, is_slow: true }.start())
     }
 
     pub fn read(&self, place: u32) -> Option<Sector> {
@@ -83,7 +87,7 @@ impl SdCard {
     pub fn write(&self, place: u32, sector: &Sector) -> Option<()> {
         self.start_transfer(WRITE_BLOCK, place, READY_TO_WRITE)?;
         for &word in sector.as_chunks().0 {
-            self.register(DATA).write(u32::from_le_bytes(word));
+            self.set(DATA, u32::from_le_bytes(word));
         }
         // This comes once the card has stopped being busy. Only its status tells whether all went well.
         self.await_event(TRANSFER_DONE)?;
@@ -92,8 +96,8 @@ impl SdCard {
 
     fn start(mut self) -> Option<Self> {
         self.reset(RESET_ALL)?;
-        self.register(HOST_CONTROL).write(POWER_3V3);
-        self.register(EVENT_ENABLE).write(u32::MAX);
+        self.set(HOST_CONTROL, POWER_3V3);
+        self.set(EVENT_ENABLE, u32::MAX);
         self.set_clock(400)?;
         self.command(GO_IDLE, 0)?;
         // Cards from before version 2 do not answer this.
@@ -110,6 +114,7 @@ impl SdCard {
         self.command(SELECT, self.address)?;
         self.command(SET_BLOCK_LENGTH, SECTOR_BYTES as u32)?;
         self.set_clock(25_000)?;
+        self.is_slow = false;
         Some(self)
     }
 
@@ -117,8 +122,17 @@ impl SdCard {
         self.controller.plus(offset)
     }
 
+    /// The controller can lose a write that comes within two card clocks of the last. As in Linux's
+    /// sdhci-iproc, every write is followed by a wait until the clock is fast.
+    fn set(&self, offset: usize, value: u32) {
+        self.register(offset).write(value);
+        if self.is_slow {
+            pause();
+        }
+    }
+
     fn reset(&self, what: u32) -> Option<()> {
-        self.register(CLOCK_CONTROL).modify(0, what);
+        self.set(CLOCK_CONTROL, self.register(CLOCK_CONTROL).read() | what);
         wait_until(|| self.register(CLOCK_CONTROL).read() & what == 0)
     }
 
@@ -128,20 +142,16 @@ impl SdCard {
         let half_divisor = (base_megahertz.unwrap_or(200) * 1000).div_ceil(2 * kilohertz);
         let setting = LONGEST_DATA_TIMEOUT | (half_divisor & 0xff) << 8 | half_divisor >> 8 << 6 | CLOCK_ON;
         let control = self.register(CLOCK_CONTROL);
-        // The controller can lose a write that comes within two card clocks of the last.
-        for value in [control.read() & !CLOCK_TO_CARD, setting] {
-            control.write(value);
-            pause();
-        }
+        self.set(CLOCK_CONTROL, control.read() & !CLOCK_TO_CARD);
+        self.set(CLOCK_CONTROL, setting);
         wait_until(|| control.read() & CLOCK_STABLE != 0)?;
-        control.write(setting | CLOCK_TO_CARD);
-        pause();
+        self.set(CLOCK_CONTROL, setting | CLOCK_TO_CARD);
         Some(())
     }
 
     fn start_transfer(&self, command: u32, place: u32, ready: u32) -> Option<()> {
         let address = if self.counts_sectors { place } else { place.checked_mul(SECTOR_BYTES as u32)? };
-        self.register(BLOCK_SIZE_AND_COUNT).write(1 << 16 | SECTOR_BYTES as u32);
+        self.set(BLOCK_SIZE_AND_COUNT, 1 << 16 | SECTOR_BYTES as u32);
         self.command(command, address).filter(|status| status & STATUS_ERRORS == 0)?;
         self.await_event(ready)
     }
@@ -149,13 +159,9 @@ impl SdCard {
     /// Gives the first word of the response.
     fn command(&self, command: u32, argument: u32) -> Option<u32> {
         wait_until(|| self.register(STATE).read() & LINES_BUSY == 0)?;
-        if self.address == 0 {
-            // As in `set_clock`: until the card has its address, its clock is slow.
-            pause();
-        }
-        self.register(EVENTS).write(u32::MAX);
-        self.register(ARGUMENT).write(argument);
-        self.register(COMMAND).write(command);
+        self.set(EVENTS, u32::MAX);
+        self.set(ARGUMENT, argument);
+        self.set(COMMAND, command);
         self.await_event(COMMAND_DONE).map(|()| self.register(RESPONSE).read())
     }
 
@@ -183,7 +189,7 @@ fn wait_until(mut is_done: impl FnMut() -> bool) -> Option<()> {
     }
 }
 
-/// At least a millisecond: enough for a card's first 74 clocks too.
+/// At least a millisecond. That is far over the four clocks that Linux waits, and enough for a card's first 74.
 fn pause() {
     let until = arch::millis() + 2;
     while arch::millis() < until {}
