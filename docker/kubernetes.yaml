@@ -32,11 +32,6 @@ spec:
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 1000
-        runAsGroup: 1000
-        fsGroup: 1000
       containers:
         - name: fuzz
           image: afl-shim
@@ -53,8 +48,14 @@ spec:
             limits:
               cpu: "1"
               memory: 3Gi
+          # fsGroup is by default not applied to a ReadWriteMany volume, so a fixed user might not be
+          # able to write /out. The entrypoint starts as root, and becomes the owner of that folder.
           securityContext:
+            runAsUser: 0
             allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+              add: [CHOWN, SETGID, SETUID]
           volumeMounts:
             - name: shared
               subPath: wasm
