@@ -6,13 +6,15 @@ use std::time::Duration;
 use crate::process::PATIENCE;
 use crate::{command, current_core, paths};
 
-/// The two versions of AFL++ that we test with.
+/// The versions of AFL++ that we test with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Afl {
     /// Debian 12's package, 4.04c.
     Debian,
     /// 4.40c, which `cargo xtask afl` builds.
     Latest,
+    /// 5.02c from Debian's unstable suite, which only `cargo xtask accept` gets.
+    DebianUnstable,
 }
 
 impl Afl {
@@ -32,6 +34,7 @@ impl Afl {
         match self {
             Self::Debian => "/usr/bin".into(),
             Self::Latest => paths::tools().join("afl-4.40c"),
+            Self::DebianUnstable => paths::tools().join("afl-5.02c"),
         }
     }
 

@@ -11,6 +11,7 @@ pub fn test(shell: &Shell, filters: &[String]) -> Result<()> {
 
 /// The tests marked `#[ignore = "accept"]`.
 pub fn accept(shell: &Shell, filters: &[String]) -> Result<()> {
+    tools::unstable_afl::get(shell)?;
     cargo_test(shell, &["--ignored"], filters)
 }
 

@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use test_support::paths::find_program;
 use xshell::{Cmd, Shell, cmd};
 
+pub const RELEASE: &str = "bookworm";
+
 /// Something that must be on the machine, and the package that brings it.
 #[derive(Clone, Copy)]
 pub struct Need {
@@ -57,4 +59,12 @@ pub fn get(shell: &Shell) -> Result<Cmd<'_>> {
 
 pub fn sudo(shell: &Shell) -> Result<Option<&'static str>> {
     Ok((cmd!(shell, "id -u").read()? != "0").then_some("sudo"))
+}
+
+/// Where apt gets that release of Debian from, if it does.
+pub fn mirror_of(shell: &Shell, codename: &str) -> Result<Option<String>> {
+    let filter = format!("Codename: {codename}");
+    let mirrors = cmd!(shell, "apt-get indextargets --format '$(REPO_URI)' {filter}");
+    let mirrors = mirrors.arg(if codename == RELEASE { "Label: Debian" } else { "Label: Debian Backports" }).read()?;
+    Ok(mirrors.lines().next().map(str::to_owned))
 }

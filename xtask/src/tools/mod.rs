@@ -7,6 +7,7 @@ pub mod bare_metal;
 pub mod modules;
 pub mod packages;
 pub mod qemu;
+pub mod unstable_afl;
 
 use std::path::Path;
 use std::sync::Mutex;

@@ -3,9 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::apt;
+use super::apt::{self, RELEASE, mirror_of};
 
-const RELEASE: &str = "bookworm";
 const BACKPORTS: &str = "bookworm-backports";
 
 pub fn get(shell: &Shell) -> Result<()> {
@@ -34,12 +33,4 @@ pub fn get(shell: &Shell) -> Result<()> {
 fn is_installed(shell: &Shell) -> bool {
     let machines = cmd!(shell, "qemu-system-aarch64 -M help").ignore_stderr().read();
     machines.is_ok_and(|machines| machines.contains("raspi4b"))
-}
-
-/// Where apt gets that release of Debian from, if it does.
-fn mirror_of(shell: &Shell, codename: &str) -> Result<Option<String>> {
-    let filter = format!("Codename: {codename}");
-    let mirrors = cmd!(shell, "apt-get indextargets --format '$(REPO_URI)' {filter}");
-    let mirrors = mirrors.arg(if codename == RELEASE { "Label: Debian" } else { "Label: Debian Backports" }).read()?;
-    Ok(mirrors.lines().next().map(str::to_owned))
 }
