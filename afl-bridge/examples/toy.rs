@@ -5,21 +5,36 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use afl_bridge::{ExtraRuns, Service};
 use anyhow::{Result, bail, ensure};
 use shim_target::{
-    Comparison, ComparisonSink, Crash, CrashKind, FIRST_FREE_BYTE, Interrupter, Outcome, RAN_BYTE, Rejection,
+    Checked, Comparison, ComparisonSink, Crash, CrashKind, FIRST_FREE_BYTE, Interrupter, Outcome, RAN_BYTE, Rejection,
     RejectionKind, Relation, Target,
 };
 
 const NUMBER: u64 = 0x5EC2_E7C0_DE12_3457;
 const PASSWORD: &[u8; 12] = b"open sesame!";
 
+/// Longer than the `-t` that the tests give.
+const SLOW: Duration = Duration::from_millis(300);
+
 struct Toy {
     mode: String,
+    checked: u64,
     interrupted: Arc<AtomicBool>,
+}
+
+impl Toy {
+    fn is_interrupted_within(&self, time: Duration) -> bool {
+        let start = Instant::now();
+        while !self.interrupted.load(Ordering::SeqCst) && start.elapsed() < time {
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.interrupted.load(Ordering::SeqCst)
+    }
 }
 
 impl Target for Toy {
@@ -54,17 +69,35 @@ impl Target for Toy {
                 Outcome::Rejected(Rejection { kind: RejectionKind::UnknownImport, message: "env.log".into() })
             }
             ("give-up", 1) => Outcome::Hang,
-            ("spin", 1) => {
-                while !self.interrupted.load(Ordering::SeqCst) {
-                    thread::sleep(Duration::from_millis(1));
-                }
-                Outcome::Hang
-            }
+            ("spin", 1) if self.is_interrupted_within(Duration::MAX) => Outcome::Hang,
+            ("late", 1..=4) if self.is_interrupted_within(SLOW) => Outcome::Hang,
+            ("late", 1) => crash(map),
+            ("late", 2) => Outcome::Hang,
             ("fail-running", 1) => bail!("the toy broke down"),
             ("panic", 1) => panic!("the toy panicked"),
             ("token", _) if input.starts_with(PASSWORD) => crash(map),
             ("compare", _) if after_number(input).is_some_and(|rest| rest.starts_with(PASSWORD)) => crash(map),
             _ => Outcome::Ok,
+        })
+    }
+
+    fn adds_checks(&self) -> bool {
+        true
+    }
+
+    fn prepare_checks(&mut self) -> Result<()> {
+        ensure!(env::var_os("__AFL_CMPLOG_SHM_ID").is_none(), "the CmpLog shim prepared the checks");
+        Ok(())
+    }
+
+    fn check(&mut self, input: &[u8]) -> Result<Checked> {
+        self.checked += 1;
+        if self.checked == 1 {
+            thread::sleep(SLOW);
+        }
+        Ok(match input.first().map(|first| first % 8) {
+            Some(class @ (1 | 2)) => Checked::Failed(crash_at(CrashKind::OutOfBounds, class.into())),
+            _ => Checked::Passed,
         })
     }
 
@@ -101,24 +134,30 @@ fn after_number(input: &[u8]) -> Option<&[u8]> {
 
 fn crash(map: &mut [u8]) -> Outcome {
     map[FIRST_FREE_BYTE + 9] = 1;
-    Outcome::Crash(Box::new(Crash {
-        kind: CrashKind::Integer,
-        message: "the toy divided by zero".into(),
-        site: 0x2A,
+    Outcome::Crash(crash_at(CrashKind::Integer, 0x2A))
+}
+
+fn crash_at(kind: CrashKind, site: u64) -> Box<Crash> {
+    Box::new(Crash {
+        kind,
+        message: "the toy crashed".into(),
+        site,
         stack: Vec::new(),
         stubs: Vec::new(),
         related: Vec::new(),
-    }))
+    })
 }
 
 fn main() -> Result<()> {
     afl_bridge::act_as_decoy_if_asked();
     let mode = env::args().nth(1).unwrap_or_default();
     let input_file = env::args_os().nth(2).map(PathBuf::from);
-    let open = || -> Result<Box<dyn Target>> {
+    let open = || {
         ensure!(mode != "fail-opening", "the toy cannot be opened");
         let interrupted = Arc::default();
-        Ok(Box::new(Toy { mode, interrupted }))
+        let recheck_within = (mode == "late").then_some(Duration::from_secs(600));
+        let extra_runs = ExtraRuns { recheck_within, checks: mode == "checks" };
+        Ok(Service { target: Box::new(Toy { mode, checked: 0, interrupted }), extra_runs })
     };
     afl_bridge::serve(open, input_file.as_deref())
 }

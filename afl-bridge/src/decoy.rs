@@ -82,6 +82,16 @@ impl Decoy {
         self.link.killed.load(Ordering::Acquire)
     }
 
+    /// Ends the decoy, if it still lives. No run that starts later is interrupted on its account.
+    pub fn stop_interrupting(&mut self) {
+        self.link.retired.store(true, Ordering::Release);
+        let _ = self.child.kill();
+        if let Some(watcher) = self.watcher.take() {
+            watcher.thread().unpark();
+            let _ = watcher.join();
+        }
+    }
+
     /// Also returns when `requests` becomes readable, as it does when the tool has gone.
     pub fn wait_until_killed(&self, requests: BorrowedFd<'_>) -> Result<()> {
         let mut watched = [self.link.socket.as_fd(), requests].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
@@ -110,12 +120,7 @@ impl Link {
 impl Drop for Decoy {
     /// Reaps only now: until then no other process can get the pid that the tool may signal.
     fn drop(&mut self) {
-        self.link.retired.store(true, Ordering::Release);
-        let _ = self.child.kill();
+        self.stop_interrupting();
         let _ = self.child.wait();
-        if let Some(watcher) = self.watcher.take() {
-            watcher.thread().unpark();
-            let _ = watcher.join();
-        }
     }
 }

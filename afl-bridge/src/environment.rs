@@ -4,6 +4,8 @@ use std::env;
 use std::hint::black_box;
 use std::path::PathBuf;
 
+use crate::pipes::Pipes;
+
 pub const MAP: &str = "__AFL_SHM_ID";
 pub const INPUT: &str = "__AFL_SHM_FUZZ_ID";
 pub const CMPLOG: &str = "__AFL_CMPLOG_SHM_ID";
@@ -18,6 +20,12 @@ pub fn under_afl() -> bool {
     // A real use, which no linker may discard.
     black_box(&MARKERS);
     env::var_os(MAP).is_some() || instance_folder().is_some()
+}
+
+/// Whether the tool takes this process for its target. Its hooks and plug-ins inherit the same
+/// variables, and may well run afl-shim's commands.
+pub fn is_target_of_afl() -> bool {
+    under_afl() && (Pipes::are_open() || env::var_os("AFL_NO_FORKSRV").is_some())
 }
 
 /// The folder of this afl-fuzz instance, such as `OUT/default`. The other tools set none.

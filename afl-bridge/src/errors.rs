@@ -1,4 +1,4 @@
-//! Gets an error to the user although AFL++ discards our output.
+//! Gets an error or a warning to the user although AFL++ discards our output.
 
 use std::any::Any;
 use std::fs::{self, OpenOptions};
@@ -18,13 +18,22 @@ pub fn of_panic(panic: &(dyn Any + Send)) -> Error {
     anyhow!("a bug in afl-shim: {}", message.unwrap_or("it panicked"))
 }
 
-/// Each way of reporting may fail, and there is nowhere left to say so.
 pub fn report(error: &Error) {
-    let text = format!("afl-shim: error: {}\n", printable(&format!("{error:#}")));
+    store_and_show("errors.txt", &format!("afl-shim: error: {}\n", printable(&format!("{error:#}"))));
+}
+
+pub fn warn(warning: &str) {
+    let text = format!("afl-shim: warning: {warning}\n");
+    eprint!("{text}");
+    store_and_show("warnings.txt", &text);
+}
+
+/// Each way of reporting may fail, and there is nowhere left to say so.
+fn store_and_show(file: &str, text: &str) {
     if let Some(instance) = environment::instance_folder() {
-        let _ = store(&instance.join(keep::FOLDER), &text);
+        let _ = store(&instance.join(keep::FOLDER), file, text);
     }
-    show(&text);
+    show(text);
 }
 
 /// Shows `text` on the stderr of an AFL++ tool that discards ours.
@@ -34,10 +43,10 @@ pub fn show(text: &str) {
     }
 }
 
-/// The newest error comes last, and is not repeated.
-fn store(folder: &Path, text: &str) -> io::Result<()> {
+/// The newest text comes last, and is not repeated.
+fn store(folder: &Path, file: &str, text: &str) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let path = folder.join("errors.txt");
+    let path = folder.join(file);
     if fs::read(&path).is_ok_and(|earlier| earlier.ends_with(text.as_bytes())) {
         return Ok(());
     }
@@ -66,7 +75,7 @@ mod tests {
     fn errors_add_up_without_repeats() {
         let folder = tempfile::tempdir().unwrap();
         for text in ["one\n", "one\n", "two\n"] {
-            store(folder.path(), text).unwrap();
+            store(folder.path(), "errors.txt", text).unwrap();
         }
         let stored = fs::read_to_string(folder.path().join("errors.txt")).unwrap();
         assert_eq!(stored, "one\ntwo\n");

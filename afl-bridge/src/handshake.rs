@@ -1,12 +1,11 @@
 //! The two hellos. Only the first word of either is timed, so slow work comes after it.
 
 use anyhow::{Result, ensure};
-use shim_target::Target;
 
 use crate::cmplog::Layout;
 use crate::environment;
 use crate::pipes::{Pipes, Stage};
-use crate::session::{Session, Shared};
+use crate::session::{Service, Session, Shared};
 
 mod old {
     /// "Options follow", "the map size follows" and "CmpLog is current".
@@ -36,11 +35,7 @@ const MAX_TOKENS: usize = 4096;
 const NO_TOKENS: [u8; 2] = [0xFF, 0];
 
 /// Opens the target and greets the tool. Gives the session, and the first request.
-pub fn greet(
-    pipes: &mut Pipes,
-    open: impl FnOnce() -> Result<Box<dyn Target>>,
-    shared: Shared,
-) -> Result<(Session, u32)> {
+pub fn greet(pipes: &mut Pipes, open: impl FnOnce() -> Result<Service>, shared: Shared) -> Result<(Session, u32)> {
     let wants_new_hello = match &shared.cmplog {
         Some(segment) => Layout::of_size(segment.len()) != Some(&Layout::UP_TO_4_10),
         None => environment::knows_new_hello(),

@@ -1,9 +1,11 @@
-//! Makes a [`Target`] look like an instrumented native program to AFL++'s tools.
+//! Makes a [`shim_target::Target`] look like an instrumented native program to AFL++'s tools.
 //!
 //! Call [`act_as_decoy_if_asked`] first thing in `main`, and then [`serve`].
 
 #![deny(unsafe_code)]
 
+mod arguments;
+mod checks;
 mod cmplog;
 mod decoy;
 mod environment;
@@ -15,21 +17,24 @@ mod input;
 pub mod keep;
 mod one_shot;
 mod pipes;
+mod recheck;
 #[allow(unsafe_code)]
 mod segment;
 mod session;
 #[allow(unsafe_code)]
 mod system;
+mod time_share;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use anyhow::Result;
-use shim_target::Target;
 
+pub use arguments::{escape_argument, unescape_argument};
 pub use decoy::act_as_decoy_if_asked;
-pub use environment::{instance_folder, under_afl};
+pub use environment::{instance_folder, is_target_of_afl, under_afl};
 pub use errors::show;
+pub use session::{ExtraRuns, Service};
 
 use pipes::Pipes;
 
@@ -40,7 +45,10 @@ use pipes::Pipes;
 ///
 /// AFL++ discards our stderr, so an error is also stored in afl-fuzz's output folder and shown on
 /// the tool's own stderr. The tool then stops, and files nothing for the input in hand.
-pub fn serve(open: impl FnOnce() -> Result<Box<dyn Target>>, input_file: Option<&Path>) -> Result<()> {
+pub fn serve(open: impl FnOnce() -> Result<Service>, input_file: Option<&Path>) -> Result<()> {
+    if environment::instance_folder().is_some() {
+        segment::free_with_last_user();
+    }
     // The pipes outlive the report: the tool may kill us as soon as it notices the failure.
     let mut pipes = Pipes::inherited();
     let result = catch_unwind(AssertUnwindSafe(|| match &mut pipes {

@@ -8,16 +8,16 @@ use anyhow::{Result, bail};
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, raise};
 use nix::unistd::getppid;
-use shim_target::{Outcome, Target, printable};
+use shim_target::{Outcome, printable};
 
 use crate::keep::Keeper;
-use crate::session::{Session, Shared};
+use crate::session::{ExtraRuns, Service, Session, Shared};
 use crate::{environment, system};
 
-pub fn serve(open: impl FnOnce() -> Result<Box<dyn Target>>, input_file: Option<&Path>) -> Result<()> {
+pub fn serve(open: impl FnOnce() -> Result<Service>, input_file: Option<&Path>) -> Result<()> {
     let parent = getppid();
     let shared = Shared::attach(input_file)?;
-    let mut session = Session::new(open()?, shared);
+    let mut session = Session::new(Service { extra_runs: ExtraRuns::default(), ..open()? }, shared);
     session.prepare()?;
     let run = session.run(|| Ok(()))?;
     if let Some(mut keeper) = Keeper::for_afl_fuzz() {

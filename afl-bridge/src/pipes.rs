@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -40,6 +41,10 @@ pub struct Pipes {
 }
 
 impl Pipes {
+    pub fn are_open() -> bool {
+        [FROM_TOOL, TO_TOOL].iter().all(|fd| Path::new(&format!("/proc/self/fd/{fd}")).exists())
+    }
+
     pub fn inherited() -> Option<Self> {
         Some(Self {
             from_tool: system::take_inherited(FROM_TOOL)?,

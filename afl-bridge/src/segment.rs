@@ -1,6 +1,6 @@
 //! AFL++'s shared memory: System V segments, or POSIX ones in its `USEMMAP` builds.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::mem::MaybeUninit;
 use std::{env, io, ptr, slice};
 
@@ -9,6 +9,7 @@ use memmap2::MmapRaw;
 use nix::fcntl::OFlag;
 use nix::sys::mman::shm_open;
 use nix::sys::stat::Mode;
+use nix::unistd::getppid;
 
 /// One attached segment. The tool touches it only between a status and the next request, and we
 /// only between a request and its status, so a slice must not be held past the status.
@@ -71,6 +72,25 @@ impl Drop for Segment {
         if self.posix.is_none() {
             // SAFETY: `start` came from `shmat`, and no slice of it outlives `self`.
             unsafe { libc::shmdt(self.start.cast()) };
+        }
+    }
+}
+
+/// Has afl-fuzz's System V segments go with the last process that uses them, however that ends.
+///
+/// Linux lets a segment that is marked for removal be attached for as long as it exists. afl-fuzz
+/// stays attached, so the shims that it starts later find theirs too.
+pub fn free_with_last_user() {
+    // Not only the segments that we are told of: the CmpLog shim starts much later.
+    let mappings = fs::read_to_string(format!("/proc/{}/maps", getppid())).unwrap_or_default();
+    for line in mappings.lines() {
+        // A private segment has the key 0, and its id stands in the place of an inode number.
+        if let [_range, _permissions, _offset, _device, id, "/SYSV00000000", ..] =
+            line.split_whitespace().collect::<Vec<_>>()[..]
+            && let Ok(id) = id.parse()
+        {
+            // SAFETY: IPC_RMID does not use the pointer.
+            unsafe { libc::shmctl(id, libc::IPC_RMID, ptr::null_mut()) };
         }
     }
 }

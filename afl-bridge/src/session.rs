@@ -1,14 +1,30 @@
 //! A target joined to the tool's shared memory.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use shim_target::{Outcome, Target};
 
-use crate::cmplog::CmpLog;
-use crate::environment;
+use crate::cmplog::{CmpLog, Layout};
 use crate::input::Input;
 use crate::segment::Segment;
+use crate::{environment, errors};
+
+/// A target, and what to do with it beside the runs that afl-fuzz asks for.
+pub struct Service {
+    pub target: Box<dyn Target>,
+    pub extra_runs: ExtraRuns,
+}
+
+/// Runs that afl-fuzz knows nothing of. The other tools and the CmpLog shim get none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ExtraRuns {
+    /// The target's own time limit, if inputs that afl-fuzz cuts short are to get the whole of it.
+    pub recheck_within: Option<Duration>,
+    /// Whether a share of the inputs also goes through [`Target::check`].
+    pub checks: bool,
+}
 
 /// The segments that the tool offers, and the way by which inputs come.
 pub struct Shared {
@@ -19,16 +35,20 @@ pub struct Shared {
 
 impl Shared {
     pub fn attach(input_file: Option<&Path>) -> Result<Self> {
-        Ok(Self {
-            map: Segment::named_by(environment::MAP)?,
-            cmplog: Segment::named_by(environment::CMPLOG)?,
-            input: Input::from_file_or_stdin(input_file),
-        })
+        let cmplog = Segment::named_by(environment::CMPLOG)?;
+        if let Some(size) = cmplog.as_ref().map(Segment::len).filter(|&size| Layout::of_size(size).is_none()) {
+            errors::warn(&format!(
+                "CmpLog solves nothing, since this AFL++ has a CmpLog map of an unknown layout ({size} bytes). \
+                 Use a version from 4.04c to 5.02c, or a newer afl-shim"
+            ));
+        }
+        Ok(Self { map: Segment::named_by(environment::MAP)?, cmplog, input: Input::from_file_or_stdin(input_file) })
     }
 }
 
 pub struct Session {
     target: Box<dyn Target>,
+    extra_runs: ExtraRuns,
     shared: Shared,
     map_size: usize,
     /// Stands in for the map where the tool has none.
@@ -44,12 +64,24 @@ pub struct Run<'a> {
 }
 
 impl Session {
-    pub fn new(target: Box<dyn Target>, shared: Shared) -> Self {
-        Self { map_size: target.map_size(), target, shared, private_map: Vec::new(), prepared: false }
+    pub fn new(Service { target, mut extra_runs }: Service, shared: Shared) -> Self {
+        extra_runs.checks &= target.adds_checks();
+        if shared.cmplog.is_some() || environment::instance_folder().is_none() {
+            extra_runs = ExtraRuns::default();
+        }
+        Self { map_size: target.map_size(), target, extra_runs, shared, private_map: Vec::new(), prepared: false }
     }
 
     pub fn target(&self) -> &dyn Target {
         self.target.as_ref()
+    }
+
+    pub fn target_mut(&mut self) -> &mut dyn Target {
+        self.target.as_mut()
+    }
+
+    pub fn extra_runs(&self) -> ExtraRuns {
+        self.extra_runs
     }
 
     pub fn map_size(&self) -> usize {
@@ -71,7 +103,8 @@ impl Session {
         } else if self.shared.cmplog.is_some() {
             self.target.prepare_comparing()
         } else {
-            self.target.prepare()
+            self.target.prepare()?;
+            if self.extra_runs.checks { self.target.prepare_checks() } else { Ok(()) }
         }
     }
 

@@ -52,7 +52,10 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<Verdict> {
-    let words = settings::command_line();
+    let words: Vec<_> = settings::command_line().into_iter().map(afl_bridge::unescape_argument).collect();
+    if let Some(error) = bare::misplaced_command(&words) {
+        return bare::refuse(error);
+    }
     let cli = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && afl_bridge::under_afl() => {

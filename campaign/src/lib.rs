@@ -13,7 +13,6 @@ mod live;
 mod log;
 #[allow(unsafe_code)]
 mod process;
-mod recheck;
 mod rejections;
 mod replay;
 pub mod sanitizer;
@@ -25,7 +24,6 @@ mod supervise;
 pub use findings::{Finding, FindingKind, Findings, Group, Review};
 pub use folder::{Access, Claim, Description, Folder, History};
 pub use instance::Instance;
-pub use recheck::Recheck;
 pub use rejections::{DoubtfulRejection, doubtful_rejections};
 pub use replay::{Replayer, Trial};
 pub use status::Status;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde_json::Value;
-use test_support::{Afl, Campaign, Fuzz, files_in, wait_until};
+use test_support::{Afl, Campaign, Fuzz, Scratch, command, files_in, wait_until};
 
 fn toy() -> PathBuf {
     let tests = env::current_exe().unwrap().with_file_name("");
@@ -157,4 +157,61 @@ fn the_shim_ends_with_afl_fuzz() {
         let has_ended = || fs::read(process.join("cmdline")).unwrap_or_default().is_empty();
         wait_until("the shim has ended", has_ended);
     }
+}
+
+#[test]
+fn a_run_that_afl_cuts_short_is_finished_and_saved_only_if_it_is_a_finding() {
+    for afl in Afl::BOTH {
+        // Classes 3 and 4 are as slow, and harmless.
+        let campaign = impatient(afl).env("AFL_HANG_TMOUT", "100").start(toy(), &["late"]);
+        let saved = |folder| classes(files_in(campaign.path(folder)));
+        wait_until("each slow class has timed out", || {
+            let hangs = saved("hangs");
+            (1..=4).all(|class| hangs.contains(&class))
+        });
+        assert_eq!((saved("shim/crashes"), saved("shim/hangs")), (vec![1], vec![2]));
+        assert!(campaign.crashes().is_empty());
+    }
+}
+
+#[test]
+fn a_failed_check_is_saved_once_for_each_site_and_afl_sees_no_difference() {
+    for afl in Afl::BOTH {
+        let campaign = impatient(afl).option("-c", toy()).start(toy(), &["checks"]);
+        let failures = || files_in(campaign.out().join("sanitizer/crashes"));
+        wait_until("both checks have failed", || failures().len() >= 2);
+        assert_eq!(classes(failures()), [1, 2]);
+        assert!(failures()[0].ends_with("out-of-bounds-0000000000000001"));
+        assert!(campaign.crashes().is_empty() && campaign.hangs().is_empty());
+    }
+}
+
+#[test]
+fn nothing_is_checked_unless_that_is_asked_for() {
+    let campaign = fuzz(Afl::Latest).execs(3000).run(toy(), &["plain"]);
+    assert!(!campaign.out().join("sanitizer").exists());
+}
+
+#[test]
+fn an_unknown_cmplog_layout_is_pointed_out() {
+    let instance = Scratch::default();
+    let segment = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    segment.as_file().set_len(12_345).unwrap();
+    let name = Path::new("/").join(segment.path().file_name().unwrap());
+    let output = command(toy()).env("__AFL_OUT_DIR", &*instance).env("__AFL_CMPLOG_SHM_ID", name).output().unwrap();
+    let stored = fs::read_to_string(instance.join("shim/warnings.txt")).unwrap();
+    assert!(
+        stored.starts_with("afl-shim: warning: CmpLog solves nothing") && stored.contains("12345 bytes"),
+        "{stored}"
+    );
+    assert_eq!((output.status.code(), output.stderr), (Some(0), stored.into_bytes()));
+}
+
+#[test]
+#[ignore = "accept"]
+fn cmplog_solves_a_number_and_a_string_with_afl_5_02() {
+    let fuzz = fuzz(Afl::DebianUnstable).option("-c", toy()).execs(200_000).until_crash();
+    let campaign = fuzz.run(toy(), &["compare"]);
+    assert_eq!((campaign.crashes().len(), campaign.stat("stability")), (1, 100.0));
+    assert!(!campaign.path("shim/warnings.txt").exists());
 }

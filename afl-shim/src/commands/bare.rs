@@ -1,14 +1,15 @@
 //! `afl-shim [TARGET]`: the program that AFL++'s tools run.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-use anyhow::{Error, Result};
-use campaign::{Recheck, screening};
-use shim_target::Target;
+use afl_bridge::{ExtraRuns, Service};
+use anyhow::{Error, Result, anyhow};
+use campaign::screening;
+use clap::Subcommand;
 use wasm_server::settings::Variables;
 
-use super::Verdict;
+use super::{Command, Verdict};
 use crate::backend::Choice;
 
 #[derive(clap::Args)]
@@ -19,6 +20,9 @@ pub struct Args {
     /// Under afl-fuzz, give inputs that pass its -t the whole --timeout, in a fifth of the time
     #[arg(long)]
     recheck_slow: bool,
+    /// Under afl-fuzz, also run its inputs with the memory checks, in a sixth of the time
+    #[arg(long)]
+    share_checks: bool,
     #[command(flatten)]
     choice: Choice,
 }
@@ -37,18 +41,26 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
         }
         return Ok(Verdict::Clean);
     }
-    let open = || -> Result<Box<dyn Target>> {
+    let open = || {
         let backend = args.choice.pick(variables)?;
-        let target = backend.open()?;
-        Ok(match env::var_os("__AFL_OUT_DIR") {
-            Some(instance) if args.recheck_slow => {
-                Box::new(Recheck::new(target, backend.timeout(), Path::new(&instance)))
-            }
-            _ => target,
-        })
+        let extra_runs =
+            ExtraRuns { recheck_within: args.recheck_slow.then(|| backend.timeout()), checks: args.share_checks };
+        Ok(Service { target: backend.open()?, extra_runs })
     };
     afl_bridge::serve(open, args.input.as_deref())?;
     Ok(Verdict::Clean)
+}
+
+/// What to type instead, if an AFL++ tool was given one of our commands as its target.
+pub fn misplaced_command(words: &[OsString]) -> Option<Error> {
+    let word = words.get(1)?.to_str()?;
+    let is_command = Command::has_subcommand(word) || ["help", "--help", "-h", "--version", "-V"].contains(&word);
+    (is_command && afl_bridge::is_target_of_afl()).then(|| {
+        anyhow!(
+            "`afl-shim {word}` cannot be the target of an AFL++ tool. Leave out `{word}`, as in \
+             `afl-fuzz -i in -o out -- afl-shim TARGET`, or let `afl-shim fuzz TARGET` start afl-fuzz"
+        )
+    })
 }
 
 /// Fails by way of the bridge, which gets the message past an AFL++ tool that hides our output.
