@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use shim_target::{InputShape, Target};
 
 use crate::Folder;
+use crate::aliases::Aliases;
 
 /// What AFL++ allocates unless told otherwise.
 const DEFAULT_MAP_BYTES: usize = 8 << 20;
@@ -32,6 +33,13 @@ const RESERVED_NAMES: [&str; 9] =
 
 /// Left over from other fuzzers, these would cap the map or rename the queue.
 const HARMFUL_VARIABLES: [&str; 2] = ["AFL_SKIP_BIN_CHECK", "AFL_SHA1_FILENAMES"];
+
+/// afl-fuzz skips every input whose whole path holds this.
+const SKIPPED_IN_PATHS: &str = "/README.txt";
+
+/// A list of files, which afl-fuzz splits at any of the separators.
+const MUTATORS: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
+const MUTATOR_SEPARATORS: [&str; 3] = [";", ":", ","];
 
 /// The afl-fuzz in `folder`, or else on PATH.
 pub fn find(folder: Option<&Path>) -> Result<PathBuf> {
@@ -199,10 +207,17 @@ impl Plan {
         !has_option(&self.arguments, "-b") && env::var_os("AFL_NO_AFFINITY").is_none()
     }
 
-    pub(crate) fn command(&self, folder: &Folder, member: &Member, resuming: bool, seconds: Option<u64>) -> Command {
+    pub(crate) fn command(
+        &self,
+        folder: &Folder,
+        member: &Member,
+        resuming: bool,
+        seconds: Option<u64>,
+        aliases: &mut Aliases,
+    ) -> Result<Command> {
         let mut command = Command::new(&self.afl_fuzz);
-        let input = if resuming { "-".into() } else { folder.seeds_path() };
-        command.arg("-i").arg(input).arg("-o").arg(folder.path());
+        let input = if resuming { "-".into() } else { aliases.avoiding(&[SKIPPED_IN_PATHS], &folder.seeds_path())? };
+        command.arg("-i").arg(input).arg("-o").arg(aliases.avoiding(&[SKIPPED_IN_PATHS], folder.path())?);
         // `-S default` is implied, and when spelled out afl-fuzz pauses over the lack of a main.
         if member.is_main || member.name != FIRST_NAME {
             command.args([if member.is_main { "-M" } else { "-S" }, &member.name]);
@@ -220,9 +235,16 @@ impl Plan {
             }
         }
         command.args(&self.arguments);
-        command.arg("--").arg(&self.shim).args(&self.shim_arguments);
+        command.arg("--").arg(&self.shim);
+        command.args(self.shim_arguments.iter().map(|argument| afl_bridge::escape_argument(argument)));
 
-        command.envs(self.variables.iter().cloned());
+        for (name, value) in &self.variables {
+            match name.as_str() {
+                // A board's mutator lies in the output folder.
+                MUTATORS => command.env(name, aliases.avoiding(&MUTATOR_SEPARATORS, Path::new(value))?),
+                _ => command.env(name, value),
+            };
+        }
         // Not AFL_NO_COLOR: 4.40c takes it for a typing error, and pauses for two seconds.
         command.env("AFL_NO_UI", "1");
         if !resuming {
@@ -240,6 +262,6 @@ impl Plan {
         for name in HARMFUL_VARIABLES {
             command.env_remove(name);
         }
-        command
+        Ok(command)
     }
 }

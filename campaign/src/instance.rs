@@ -3,16 +3,20 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
 use crate::files::{self, name_of};
 use crate::folder::obtained;
+use crate::queue;
 
 /// Where afl-fuzz keeps its old queue while it resumes.
 const RESUMING: &str = "_resume";
 
 const SHIM_ERRORS: &str = "shim/errors.txt";
+const SHIM_WARNINGS: &str = "shim/warnings.txt";
+const STATS: &str = "fuzzer_stats";
 
 #[derive(Clone, Debug)]
 pub struct Instance {
@@ -33,8 +37,8 @@ impl Instance {
     }
 
     pub fn queue(&self) -> Result<Vec<PathBuf>> {
-        let queue = files::entries(&self.path.join("queue"))?;
-        let old = files::entries(&self.path.join(RESUMING))?;
+        let queue = queue::inputs(&self.path.join("queue"))?;
+        let old = queue::inputs(&self.path.join(RESUMING))?;
         Ok(if old.len() > queue.len() { old } else { queue })
     }
 
@@ -53,12 +57,24 @@ impl Instance {
         (!last.is_empty()).then(|| last.to_owned())
     }
 
+    /// What the shims of the present afl-fuzz have warned of.
+    pub(crate) fn shim_warnings(&self) -> Vec<String> {
+        let text = fs::read_to_string(self.path.join(SHIM_WARNINGS)).unwrap_or_default();
+        text.lines().filter_map(|line| line.strip_prefix("afl-shim: warning: ")).map(str::to_owned).collect()
+    }
+
+    /// When afl-fuzz last wrote its figures.
+    pub(crate) fn stats_written(&self) -> Option<SystemTime> {
+        self.path.join(STATS).metadata().and_then(|stats| stats.modified()).ok()
+    }
+
     /// Readies the folder for afl-fuzz, however the last one ended. True if there is a queue to resume.
     pub(crate) fn make_ready(&self, seeds: &Path) -> Result<bool> {
         let attempt = || {
             self.set_aside("crashes")?;
             self.set_aside("hangs")?;
             self.mend()?;
+            queue::adopt_foreign_inputs(&self.path.join("queue"))?;
             let queue = self.queue()?;
             if !queue.is_empty() {
                 self.take_in(seeds, &queue)?;
@@ -72,7 +88,7 @@ impl Instance {
     /// as it does for two starts within a second.
     fn set_aside(&self, name: &str) -> Result<()> {
         let folder = self.path.join(name);
-        if files::entries(&folder)?.is_empty() {
+        if queue::all_entries(&folder).is_empty() {
             return Ok(());
         }
         let mut names = (1..).map(|number| self.path.join(format!("{name}.{number}")));
@@ -83,7 +99,9 @@ impl Instance {
     /// Undoes what a killed afl-fuzz leaves behind.
     fn mend(&self) -> Result<()> {
         let (queue, old) = (self.path.join("queue"), self.path.join(RESUMING));
+        queue::keep_only_inputs(&self.path, &queue)?;
         if old.is_dir() {
+            queue::keep_only_inputs(&self.path, &old)?;
             // It fills the new queue before it empties the old one, so the longer is whole.
             if files::entries(&old)?.len() > files::entries(&queue)?.len() {
                 if queue.is_dir() {
@@ -94,12 +112,12 @@ impl Instance {
                 fs::remove_dir_all(&old)?;
             }
         }
-        let stats = self.path.join("fuzzer_stats");
+        let stats = self.path.join(STATS);
         if fs::read_to_string(&stats).is_ok_and(|text| !text.contains("run_time")) {
             fs::remove_file(stats)?;
         }
         // An earlier error must not be taken for one of this run.
-        for stale in ["is_main_node", SHIM_ERRORS].map(|name| self.path.join(name)) {
+        for stale in ["is_main_node", SHIM_ERRORS, SHIM_WARNINGS].map(|name| self.path.join(name)) {
             if stale.exists() {
                 fs::remove_file(stale)?;
             }
@@ -111,10 +129,10 @@ impl Instance {
     fn take_in(&self, seeds: &Path, queue: &[PathBuf]) -> Result<()> {
         let names: Vec<_> = queue.iter().map(|entry| name_of(entry)).collect();
         let taken: HashSet<_> = names.iter().filter_map(|name| Some(name.rsplit_once("orig:")?.1)).collect();
-        let mut new = files::entries(seeds)?;
+        let mut new = queue::inputs(seeds)?;
         new.retain(|seed| !taken.contains(&*name_of(seed)));
         for (id, seed) in (queue.len()..).zip(new) {
-            let name = format!("id:{id:06},time:0,execs:0,orig:{}", name_of(&seed));
+            let name = queue::entry_name(id, &name_of(&seed));
             files::write(&self.path.join("queue").join(name), &fs::read(&seed)?)?;
         }
         Ok(())

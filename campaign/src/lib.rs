@@ -4,6 +4,7 @@
 #![deny(unsafe_code)]
 
 pub mod afl;
+mod aliases;
 mod cores;
 pub mod files;
 mod findings;
@@ -13,6 +14,7 @@ mod live;
 mod log;
 #[allow(unsafe_code)]
 mod process;
+mod queue;
 mod rejections;
 mod replay;
 pub mod sanitizer;

@@ -26,5 +26,6 @@ mod resume;
 mod run;
 mod sanitizer;
 mod settings;
+mod supervision;
 mod triage;
 mod user;
