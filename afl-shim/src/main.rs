@@ -6,7 +6,6 @@ mod backend;
 mod commands;
 mod explain;
 mod pi;
-mod shell;
 mod terminal;
 
 use std::process::ExitCode;

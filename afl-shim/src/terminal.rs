@@ -7,8 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+pub use shim_target::count;
 use shim_target::printable;
 use tracing::{Level, enabled, info};
 
@@ -75,13 +76,6 @@ pub fn while_showing<R>(activity: &str, work: impl FnOnce() -> R) -> R {
         let _done = done;
         work()
     })
-}
-
-/// As in "1 crash" and "1,200 crashes".
-pub fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
-    let number = number.try_into().unwrap_or(u64::MAX);
-    let noun = if number == 1 { one } else { many };
-    format!("{} {noun}", HumanCount(number))
 }
 
 pub fn duration(seconds: u64) -> String {

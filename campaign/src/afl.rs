@@ -79,11 +79,13 @@ pub fn variables(target: &dyn Target, timeout: Duration) -> Vec<(String, OsStrin
         // Trimming drops arguments that are zero, and CmpLog cannot solve bytes that are gone.
         wanted.push(("AFL_DISABLE_TRIM", 1));
     }
-    let choose = |(name, ours): (&str, u128)| {
-        let value = env::var_os(name).unwrap_or_else(|| ours.to_string().into());
-        (name.to_owned(), value)
-    };
-    wanted.into_iter().map(choose).collect()
+    wanted.into_iter().map(|(name, value)| unless_set_by_user((name.to_owned(), value.to_string().into()))).collect()
+}
+
+/// A variable with our value, or with the user's own if there is one.
+pub fn unless_set_by_user((name, ours): (String, OsString)) -> (String, OsString) {
+    let value = env::var_os(&name).unwrap_or(ours);
+    (name, value)
 }
 
 /// One afl-fuzz of a campaign.
@@ -202,6 +204,15 @@ pub fn has_option(arguments: &[OsString], option: &str) -> bool {
 }
 
 impl Plan {
+    /// Makes two campaigns of one instance try the same inputs.
+    pub fn make_repeatable(&mut self, seed: u32) {
+        // The other schedules prefer inputs by their time, which varies.
+        self.members.iter_mut().for_each(|member| member.schedule = Some("rare"));
+        if !has_option(&self.arguments, "-s") {
+            self.arguments.extend(["-s".into(), seed.to_string().into()]);
+        }
+    }
+
     /// Whether the user has left the choice of cores to us.
     pub(crate) fn chooses_cores(&self) -> bool {
         !has_option(&self.arguments, "-b") && env::var_os("AFL_NO_AFFINITY").is_none()

@@ -1,15 +1,14 @@
 //! Listing, reading and writing files, with errors that name them.
 
+use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
-
-/// Far above the 1 MiB that AFL++ makes, and low enough to refuse a wrong file at once.
-const LARGEST_INPUT_MIB: u64 = 64;
+use shim_target::MAX_REPLAY_BYTES;
 
 /// A short name for these bytes.
 pub fn digest(bytes: &[u8]) -> String {
@@ -30,18 +29,25 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The file `path`, or every input file below the folder `path`.
+/// The file `path`, or every input file below the folder `path`. Links are followed.
 pub fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     if !metadata.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
     let mut inputs = Vec::new();
-    for entry in entries(path)? {
-        if entry.is_dir() && !entry.is_symlink() {
-            inputs.extend(inputs_at(&entry)?);
-        } else if entry.is_file() && !is_afl_readme(&entry) {
-            inputs.push(entry);
+    // A link may lead back to a folder above it.
+    let mut visited = HashSet::from([(metadata.dev(), metadata.ino())]);
+    let mut waiting = Vec::from_iter(entries(path)?.into_iter().rev());
+    while let Some(entry) = waiting.pop() {
+        match fs::metadata(&entry) {
+            Ok(folder) if folder.is_dir() && visited.insert((folder.dev(), folder.ino())) => {
+                waiting.extend(entries(&entry)?.into_iter().rev());
+            }
+            Ok(file) if file.is_file() && !is_afl_readme(&entry) => inputs.push(entry),
+            Ok(other) if other.is_dir() || other.is_file() => {}
+            Ok(_) => tracing::warn!("{} is skipped: it is neither a file nor a folder", entry.display()),
+            Err(error) => tracing::warn!("{} is skipped: {error}", entry.display()),
         }
     }
     Ok(inputs)
@@ -53,16 +59,22 @@ pub(crate) fn is_afl_readme(path: &Path) -> bool {
 }
 
 pub fn read_input(path: &Path) -> Result<Vec<u8>> {
-    let limit = LARGEST_INPUT_MIB << 20;
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read_start(path, MAX_REPLAY_BYTES + 1)?;
+    let limit_mib = MAX_REPLAY_BYTES >> 20;
     ensure!(
-        bytes.len() as u64 <= limit,
-        "{} is larger than {LARGEST_INPUT_MIB} MiB, the limit for an input",
+        bytes.len() <= MAX_REPLAY_BYTES,
+        "{} is larger than {limit_mib} MiB, the limit for an input",
         path.display()
     );
+    Ok(bytes)
+}
+
+/// The first `most` bytes of a file.
+pub fn read_start(path: &Path, most: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(most as u64).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
     Ok(bytes)
 }
 

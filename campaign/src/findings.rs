@@ -1,17 +1,18 @@
-//! The crashes and hangs of a campaign, and which of them still reproduce.
+//! The inputs that a campaign has filed as crashes and hangs, and what their last replay showed.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use shim_target::{Crash, CrashKind, Frame, Outcome, Target};
+use shim_target::{Outcome, SOME_MEMORY_CHECK};
 
+use crate::Folder;
 use crate::files::{self, name_of};
-use crate::sanitizer::{self, Opener};
-use crate::{Folder, Replayer};
+use crate::record::Record;
+use crate::same_bug::Signature;
 
-/// Deeper frames would list one fault once for each way of reaching it.
-const FRAMES_OF_A_PLACE: usize = 2;
+/// In the output folder, for the findings that only a memory check sees.
+pub(crate) const CHECKS_FOLDER: &str = "sanitizer";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FindingKind {
@@ -20,6 +21,13 @@ pub enum FindingKind {
 }
 
 impl FindingKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Crash => "crash",
+            Self::Hang => "hang",
+        }
+    }
+
     fn folder(self) -> &'static str {
         match self {
             Self::Crash => "crashes",
@@ -34,129 +42,111 @@ impl FindingKind {
             Outcome::Hang => Self::Hang,
             _ => return Ok(()),
         };
-        files::store(&place.join(kind.folder()), input).map(drop)
+        let name = format!("{}-{}", outcome.kind().unwrap_or(kind.name()), files::digest(input));
+        files::write(&place.join(kind.folder()).join(name), input)
     }
 }
 
+/// One distinct input among the findings.
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub struct FiledInput {
     /// As it was filed. A replay may say otherwise.
     pub kind: FindingKind,
     pub path: PathBuf,
     pub bytes: u64,
-    pub needs_sanitizer: bool,
-    digest: String,
+    /// The kind of crash that the name or the place of one of its files tells.
+    pub(crate) crash_kind: Option<String>,
+    pub(crate) digest: String,
 }
 
-/// Findings that end in the same way and place.
-#[derive(Clone, Debug)]
-pub struct Group {
-    pub outcome: Outcome,
-    /// The shortest.
-    pub input: PathBuf,
-    pub count: usize,
-    /// Each [`Crash::site`] among them.
-    pub sites: HashSet<u64>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Review {
-    pub groups: Vec<Group>,
-    /// Findings that ran without fault this time, and count no longer.
-    pub gone: Vec<PathBuf>,
+/// How many findings count, going by the records of their replays.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Inputs.
+    pub crashes: usize,
+    pub hangs: usize,
+    /// Distinct bugs. The inputs that wait for a replay add one for each outcome that no bug has yet.
+    pub bugs: usize,
+    /// The inputs that have not been replayed on the current version of the target.
+    pub waiting: usize,
 }
 
 /// Lists a folder's findings. Keep it to list them often: it reads each file once.
 pub struct Findings {
     folder: Folder,
     digests: HashMap<(PathBuf, u64), String>,
-    sanitized: Option<Opener>,
+    /// By digest, those of the current version.
+    records: HashMap<String, Record>,
 }
 
 impl Findings {
     pub fn of(folder: &Folder) -> Self {
-        Self { folder: folder.clone(), digests: HashMap::new(), sanitized: None }
+        Self { folder: folder.clone(), digests: HashMap::new(), records: HashMap::new() }
     }
 
-    /// For reviewing those that only the sanitizer sees.
-    pub fn with_sanitizer(self, sanitized: Option<Opener>) -> Self {
-        Self { sanitized, ..self }
-    }
-
-    /// Each distinct input that counts: all but those that ran clean on the current version.
-    pub fn list(&mut self) -> Result<Vec<Finding>> {
-        let gone = files::entries(&self.gone_path())?;
-        let mut seen: HashSet<String> = gone.iter().map(|path| name_of(path).into()).collect();
-        let mut findings = Vec::new();
+    /// Every distinct input that was ever filed, whether or not it still counts.
+    pub fn list(&mut self) -> Result<Vec<FiledInput>> {
+        let mut inputs: Vec<FiledInput> = Vec::new();
+        let mut positions = HashMap::new();
         for kind in [FindingKind::Crash, FindingKind::Hang] {
             for path in self.paths(kind)? {
                 // Another process that shares the folder may have just renamed it.
-                let Ok(metadata) = path.metadata() else {
-                    continue;
-                };
-                let bytes = metadata.len();
-                let key = (path.clone(), bytes);
+                let Ok(metadata) = path.metadata() else { continue };
+                let key = (path.clone(), metadata.len());
                 if !self.digests.contains_key(&key) {
-                    let digest = files::digest(&files::read_input(&path)?);
-                    self.digests.insert(key.clone(), digest);
+                    match files::read_input(&path) {
+                        Err(_) if !path.exists() => continue,
+                        input => self.digests.insert(key.clone(), files::digest(&input?)),
+                    };
                 }
-                let digest = self.digests[&key].clone();
-                if seen.insert(digest.clone()) {
-                    let needs_sanitizer = sanitizer::is_finding_of(&self.folder, &path);
-                    findings.push(Finding { kind, path, bytes, needs_sanitizer, digest });
+                let (digest, crash_kind) = (self.digests[&key].clone(), self.crash_kind_of(&path));
+                let position = *positions.entry(digest.clone()).or_insert(inputs.len());
+                match inputs.get_mut(position) {
+                    Some(known) => known.crash_kind = known.crash_kind.take().or(crash_kind),
+                    None => inputs.push(FiledInput { kind, path, bytes: key.1, crash_kind, digest }),
                 }
             }
         }
-        Ok(findings)
+        Ok(inputs)
     }
 
-    /// Replays and groups the findings. Those that run clean stay on disk, but count no longer.
-    ///
-    /// Each hang costs the whole time limit, so after `most_hangs` the rest are believed.
-    pub fn review(&mut self, replayer: &mut Replayer<impl Target + ?Sized>, most_hangs: usize) -> Result<Review> {
-        let mut findings = self.list()?;
-        findings.sort_by_key(|finding| (finding.kind, finding.bytes));
-        let mut review = Review::default();
-        let mut places = HashMap::new();
-        let mut hangs = 0;
-        let opener = self.sanitized.as_ref().filter(|_| findings.iter().any(|finding| finding.needs_sanitizer));
-        let mut sanitized = opener.map(sanitizer::prepared).transpose()?;
-        for finding in findings {
-            let outcome = if finding.kind == FindingKind::Hang && hangs >= most_hangs {
-                Outcome::Hang
-            } else if let Some(sanitized) = sanitized.as_mut().filter(|_| finding.needs_sanitizer) {
-                sanitized.run(&files::read_input(&finding.path)?)?.outcome
-            } else {
-                replayer.run(&files::read_input(&finding.path)?)?.outcome
-            };
-            let place = match &outcome {
-                Outcome::Crash(crash) => Some(place_of(crash)),
-                Outcome::Hang => {
-                    hangs += 1;
-                    None
-                }
-                _ => {
-                    files::write(&self.gone_path().join(&finding.digest), b"")?;
-                    review.gone.push(finding.path);
-                    continue;
-                }
-            };
-            let site = match &outcome {
-                Outcome::Crash(crash) => crash.site,
-                _ => 0,
-            };
-            let index = *places.entry(place).or_insert(review.groups.len());
-            if index == review.groups.len() {
-                review.groups.push(Group { outcome, input: finding.path, count: 0, sites: HashSet::new() });
+    /// Runs nothing.
+    pub fn tally(&mut self) -> Result<Tally> {
+        let mut tally = Tally::default();
+        let (mut bugs, mut known, mut unknown) = (HashSet::<Signature>::new(), Vec::new(), Vec::new());
+        for input in self.list()? {
+            if !self.records.contains_key(&input.digest) {
+                let record = Record::read(&self.folder, &input.digest).filter(|record| record.is_of(&self.folder));
+                self.records.extend(record.map(|record| (input.digest.clone(), record)));
             }
-            review.groups[index].count += 1;
-            review.groups[index].sites.insert(site);
+            let kind = match self.records.get(&input.digest).map(|record| &record.fault) {
+                Some(None) => continue,
+                Some(Some(fault)) => {
+                    bugs.insert(fault.signature.clone());
+                    let kind =
+                        if fault.outcome == FindingKind::Hang.name() { FindingKind::Hang } else { FindingKind::Crash };
+                    known.push(kind);
+                    kind
+                }
+                None => {
+                    unknown.push(input.kind);
+                    input.kind
+                }
+            };
+            *(if kind == FindingKind::Crash { &mut tally.crashes } else { &mut tally.hangs }) += 1;
         }
-        Ok(review)
+        tally.waiting = unknown.len();
+        unknown.dedup();
+        tally.bugs = bugs.len() + unknown.iter().filter(|kind| !known.contains(kind)).count();
+        Ok(tally)
     }
 
-    fn gone_path(&self) -> PathBuf {
-        self.folder.version_path().join("not-reproduced")
+    /// Our own files are named KIND-HASH. afl-fuzz's have fields with colons.
+    fn crash_kind_of(&self, path: &Path) -> Option<String> {
+        let name = name_of(path);
+        let named = name.rsplit_once('-').filter(|_| !name.contains(':')).map(|(kind, _)| kind);
+        let is_from_checks = path.starts_with(self.folder.path().join(CHECKS_FOLDER));
+        named.or(is_from_checks.then_some(SOME_MEMORY_CHECK)).map(str::to_owned)
     }
 
     fn paths(&self, kind: FindingKind) -> Result<Vec<PathBuf>> {
@@ -176,11 +166,4 @@ impl Findings {
         paths.retain(|path| !files::is_afl_readme(path) && path.is_file());
         Ok(paths)
     }
-}
-
-/// The message tells apart the aborts that share their innermost frames. A checker's has addresses and values.
-fn place_of(crash: &Crash) -> (CrashKind, String, Vec<Frame>) {
-    let innermost = crash.stack.iter().take(FRAMES_OF_A_PLACE).cloned();
-    let varies = crash.kind.is_sanitizers() || matches!(crash.kind, CrashKind::BadCast | CrashKind::UndefinedBehavior);
-    (crash.kind, if varies { String::new() } else { crash.message.clone() }, innermost.collect())
 }

@@ -1,6 +1,5 @@
 //! The output folder: whose it is, who is using it, and each version of its target.
 
-use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -8,6 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use shim_target::Description;
 
 use crate::Instance;
 use crate::files::{self, name_of};
@@ -16,25 +16,10 @@ const FORMAT: u64 = 1;
 const RECORD: &str = "campaign.json";
 const SETTINGS: &str = "settings.json";
 
-/// A target, as a folder remembers it.
-#[derive(Clone, Debug)]
-pub struct Description {
-    /// For messages.
-    pub name: String,
-    /// A folder serves one identity for life.
-    pub identity: Value,
-    /// With `files`, what may change from one version of the target to the next.
-    pub settings: Value,
-    /// Names and contents.
-    pub files: Vec<(OsString, Vec<u8>)>,
-}
-
-impl Description {
-    fn version(&self) -> String {
-        let mut parts = self.settings.to_string();
-        parts.extend(self.files.iter().map(|(_, bytes)| files::digest(bytes)));
-        files::digest(parts.as_bytes())
-    }
+fn version_of(target: &Description) -> String {
+    let mut parts = target.settings.to_string();
+    parts.extend(target.files.iter().map(|(_, bytes)| files::digest(bytes)));
+    files::digest(parts.as_bytes())
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +31,12 @@ struct Record {
     current: String,
     /// When it became the current one, in seconds since 1970.
     since: u64,
+    /// The [`Description::origin`] of the last run.
+    #[serde(default)]
+    origin: Value,
+    /// The memory checks of the last run.
+    #[serde(default)]
+    checks: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +101,7 @@ impl Folder {
     }
 
     /// Makes or resumes the campaign at `path`, and keeps a copy of this version of the target.
-    pub fn claim(path: &Path, target: &Description, access: Access) -> Result<Claim> {
+    pub fn claim(path: &Path, target: &Description, checks: &[String], access: Access) -> Result<Claim> {
         Self::check_available(path, target)?;
         let setting_up = lock_file(path, "setup")?;
         setting_up.lock().context("cannot lock the output folder")?;
@@ -122,14 +113,15 @@ impl Folder {
         };
         ensure!(obtained(attempt)?, "{} is in use by another `afl-shim fuzz`", path.display());
 
-        let current = target.version();
+        let current = version_of(target);
         let (history, since) = match read_record(path)? {
             None => (History::New, now()),
             Some(old) if old.current == current => (History::Resumed, old.since),
             Some(_) => (History::Changed, now()),
         };
-        let record =
-            Record { version: FORMAT, name: target.name.clone(), identity: target.identity.clone(), current, since };
+        let Description { name, identity, origin, .. } = target;
+        let (name, identity, origin, checks) = (name.clone(), identity.clone(), origin.clone(), checks.to_vec());
+        let record = Record { version: FORMAT, name, identity, current, since, origin, checks };
         files::write(&path.join(RECORD), &serde_json::to_vec_pretty(&record)?)?;
         let path = path.to_owned();
         let folder = Self { path, record };
@@ -148,6 +140,25 @@ impl Folder {
 
     pub fn target_name(&self) -> &str {
         &self.record.name
+    }
+
+    pub fn identity(&self) -> &Value {
+        &self.record.identity
+    }
+
+    /// The [`Description::origin`] of the last run. It is null in a folder from before there was one.
+    pub fn origin(&self) -> &Value {
+        &self.record.origin
+    }
+
+    /// The memory checks that the last run had on.
+    pub fn checks(&self) -> &[String] {
+        &self.record.checks
+    }
+
+    /// Names the current version of the target.
+    pub(crate) fn version(&self) -> &str {
+        &self.record.current
     }
 
     /// Where the [`Description::files`] of the current version are.

@@ -6,6 +6,7 @@
 pub mod afl;
 mod aliases;
 mod cores;
+mod corpus_check;
 pub mod files;
 mod findings;
 mod folder;
@@ -15,18 +16,21 @@ mod log;
 #[allow(unsafe_code)]
 mod process;
 mod queue;
+mod record;
 mod rejections;
-mod replay;
-pub mod sanitizer;
+mod review;
+pub mod same_bug;
 pub mod screening;
 pub mod seeds;
 mod status;
 mod supervise;
 
-pub use findings::{Finding, FindingKind, Findings, Group, Review};
-pub use folder::{Access, Claim, Description, Folder, History};
+pub use corpus_check::CorpusCheck;
+pub use findings::{FiledInput, FindingKind, Findings, Tally};
+pub use folder::{Access, Claim, Folder, History};
 pub use instance::Instance;
+pub use record::{Fault, State};
 pub use rejections::{DoubtfulRejection, doubtful_rejections};
-pub use replay::{Replayer, Trial};
+pub use review::{Bug, GLANCE, Review, Verdicts};
 pub use status::Status;
 pub use supervise::supervise;

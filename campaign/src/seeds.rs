@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use shim_target::{InputShape, MAX_INPUT_BYTES, Outcome, Rejection, Target};
+use shim_target::{InputShape, MAX_INPUT_BYTES, MAX_REPLAY_BYTES, Outcome, Runner, Trial};
 use tracing::warn;
 
-use crate::{FindingKind, Folder, Replayer, files};
+use crate::screening::find_first_input;
+use crate::{FindingKind, Folder, files};
 
 /// Below this, a busy machine alone makes inputs time out.
 const SHORTEST_CUTOFF: Duration = Duration::from_millis(25);
@@ -39,10 +40,12 @@ impl Seed {
         match self {
             Self::Bytes(bytes) => Ok(bytes.clone()),
             Self::File(path) => {
-                let mut bytes = files::read_input(path)?;
-                if bytes.len() > MAX_INPUT_BYTES {
-                    warn!("AFL++ uses only the first 1 MiB of {}", path.display());
+                let mut bytes = files::read_start(path, MAX_REPLAY_BYTES + 1)?;
+                if bytes.len() > MAX_REPLAY_BYTES {
+                    warn!("only the first 1 MiB of {} is used: it is larger than 64 MiB", path.display());
                     bytes.truncate(MAX_INPUT_BYTES);
+                } else if bytes.len() > MAX_INPUT_BYTES {
+                    warn!("AFL++ uses only the first 1 MiB of {}", path.display());
                 }
                 Ok(bytes)
             }
@@ -58,7 +61,8 @@ pub struct Tally {
     pub accepted: usize,
     /// Inputs that crashed or hung, which are now findings.
     pub faulty: usize,
-    pub first_rejection: Option<Rejection>,
+    /// One of the usable inputs that was rejected.
+    pub first_rejected: Option<Vec<u8>>,
     edges: HashSet<usize>,
     slowest: Duration,
 }
@@ -76,26 +80,43 @@ pub struct Survey {
 
 impl Survey {
     /// Runs the inputs, keeps the usable seeds in `folder`, and files the faulty ones as findings.
-    pub fn take(
-        folder: &Folder,
-        replayer: &mut Replayer<impl Target + ?Sized>,
-        seeds: &[Seed],
-        try_junk: bool,
-    ) -> Result<Self> {
-        let shape = replayer.target().input_shape();
-        let mut tally = |seeds: &[Seed], keep| Tally::of(seeds, keep, folder, replayer);
+    /// `parses` says whether the target reads a format, so that junk and the empty input mean something to it.
+    pub fn take(folder: &Folder, runner: &mut dyn Runner, seeds: &[Seed], parses: bool) -> Result<Self> {
+        let shape = runner.target().input_shape();
+        let mut tally = |seeds: &[Seed], source| Tally::of(seeds, source, folder, runner);
         let mut queue = folder.queue()?;
         queue.extend(files::entries(&folder.seeds_path())?);
-        let queue: Vec<_> = queue.into_iter().map(Seed::File).collect();
-        let mut survey = Self { given: tally(seeds, true)?, queue: tally(&queue, false)?, ..Self::default() };
+        let queue: Vec<_> = queue.into_iter().filter(|path| path.is_file()).map(Seed::File).collect();
+        let (given, queue) = (tally(seeds, Source::Seeds)?, tally(&queue, Source::Queue)?);
+        let mut survey = Self { given, queue, ..Self::default() };
         if survey.given.usable + survey.queue.usable == 0 {
-            survey.made = tally(&Vec::from_iter(made_for(&shape).into_iter().map(Seed::Bytes)), true)?;
+            survey.made = tally(&Vec::from_iter(made_for(&shape).into_iter().map(Seed::Bytes)), Source::Seeds)?;
         }
-        // To a function of numbers, no input is junk.
-        if try_junk && !matches!(shape, InputShape::Typed { tail: false, .. }) {
-            survey.junk = tally(&junk(), false)?;
+        // To a function of numbers, no input is junk, and the empty one is all zeros.
+        if parses && !matches!(shape, InputShape::Typed { tail: false, .. }) {
+            survey.junk = tally(&junk(), Source::Junk)?;
+            // AFL++ never runs it.
+            tally(&[Seed::Bytes(Vec::new())], Source::Junk)?;
         }
         Ok(survey)
+    }
+
+    /// For when every seed has failed: searches from them for an input that afl-fuzz can start with.
+    pub fn look_further(
+        &mut self,
+        folder: &Folder,
+        runner: &mut dyn Runner,
+        seeds: &[Seed],
+        timeout: Duration,
+        deadline: Instant,
+    ) -> Result<()> {
+        let mut starts = made_for(&runner.target().input_shape());
+        starts.extend(seeds.iter().filter_map(|seed| seed.read().ok()));
+        let mut file = |outcome: &Outcome, input: &[u8]| file_finding(folder, outcome, input);
+        if let Some(input) = find_first_input(runner.target(), starts, timeout, deadline, &mut file)? {
+            self.made = Tally::of(&[Seed::Bytes(input)], Source::Seeds, folder, runner)?;
+        }
+        Ok(())
     }
 
     pub fn can_start(&self) -> bool {
@@ -120,24 +141,41 @@ impl Survey {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    /// Kept in the folder if they are usable.
+    Seeds,
+    /// Already in the folder, where the memory checks follow later.
+    Queue,
+    /// Not kept.
+    Junk,
+}
+
 impl Tally {
-    fn of(seeds: &[Seed], keep: bool, folder: &Folder, replayer: &mut Replayer<impl Target + ?Sized>) -> Result<Self> {
+    fn of(seeds: &[Seed], source: Source, folder: &Folder, runner: &mut dyn Runner) -> Result<Self> {
         let mut tally = Self::default();
-        let mut seen = HashSet::new();
+        let (mut seen, mut map) = (HashSet::new(), Vec::new());
         for seed in seeds {
-            let input = match (seed.read(), seed) {
+            let whole = match (seed.read(), seed) {
                 // An instance that shares the folder is rewriting its queue.
-                (Err(_), Seed::File(path)) if !keep && !path.exists() => continue,
+                (Err(_), Seed::File(path)) if source == Source::Queue && !path.exists() => continue,
                 (input, _) => input?,
             };
-            if !seen.insert(files::digest(&input)) {
+            if !seen.insert(files::digest(&whole)) {
                 continue;
             }
-            let trial = replayer.run(&input)?;
+            let input = &whole[..whole.len().min(MAX_INPUT_BYTES)];
+            let trial = Trial::run(runner.target(), input, &mut map)?;
             if trial.outcome.is_finding() {
                 tally.faulty += 1;
-                FindingKind::save(&folder.path().join("seed-findings"), &trial.outcome, &input)?;
+                file_finding(folder, &trial.outcome, input)?;
                 continue;
+            }
+            // A seed that fails only a memory check is a finding, and afl-fuzz can still start from it.
+            if (source != Source::Queue && runner.target().adds_checks()) || whole.len() > input.len() {
+                let outcome = runner.diagnose(&whole, None)?.outcome;
+                tally.faulty += usize::from(outcome.is_finding());
+                file_finding(folder, &outcome, &whole)?;
             }
             // AFL++ skips empty seeds.
             if input.is_empty() {
@@ -145,23 +183,26 @@ impl Tally {
             }
             tally.usable += 1;
             match trial.outcome {
-                Outcome::Rejected(why) => _ = tally.first_rejection.get_or_insert(why),
+                Outcome::Rejected(_) => _ = tally.first_rejected.get_or_insert_with(|| input.to_vec()),
                 _ => tally.accepted += 1,
             }
-            let map = replayer.map().iter().enumerate();
-            let hit = map.filter(|(_, count)| **count != 0);
+            let hit = map.iter().enumerate().filter(|(_, count)| **count != 0);
             tally.edges.extend(hit.map(|(edge, _)| edge));
             if trial.elapsed > tally.slowest {
                 // The first run may only have been cold, or interrupted by another process.
-                let warm = trial.elapsed.min(replayer.run(&input)?.elapsed);
+                let warm = trial.elapsed.min(Trial::run(runner.target(), input, &mut map)?.elapsed);
                 tally.slowest = tally.slowest.max(warm);
             }
-            if keep {
-                files::store(&folder.seeds_path(), &input)?;
+            if source == Source::Seeds {
+                files::store(&folder.seeds_path(), input)?;
             }
         }
         Ok(tally)
     }
+}
+
+fn file_finding(folder: &Folder, outcome: &Outcome, input: &[u8]) -> Result<()> {
+    FindingKind::save(&folder.path().join("seed-findings"), outcome, input)
 }
 
 /// Seeds for a target that was given none.

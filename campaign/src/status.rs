@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::files::{self, name_of};
 use crate::live::Figures;
-use crate::{FindingKind, Findings, Folder, Instance};
+use crate::{Findings, Folder, Instance};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Status {
@@ -21,6 +21,13 @@ pub struct Status {
     pub edges: u64,
     pub crashes: usize,
     pub hangs: usize,
+    /// Distinct bugs among those inputs.
+    pub findings: usize,
+    /// The inputs among them that have not been replayed yet.
+    #[serde(skip)]
+    pub waiting: usize,
+    /// The memory checks that are on.
+    pub checks: Vec<String>,
     /// In percent, of the worst instance. `None` until afl-fuzz has measured it.
     pub stability: Option<f64>,
     /// Entries in the longest queue.
@@ -31,11 +38,13 @@ pub struct Status {
 
 impl Status {
     pub fn read(folder: &Folder, findings: &mut Findings) -> Result<Self> {
-        let findings = findings.list()?;
-        let count = |kind| findings.iter().filter(|one| one.kind == kind).count();
+        let tally = findings.tally()?;
         let mut status = Self {
-            crashes: count(FindingKind::Crash),
-            hangs: count(FindingKind::Hang),
+            crashes: tally.crashes,
+            hangs: tally.hangs,
+            findings: tally.bugs,
+            waiting: tally.waiting,
+            checks: folder.checks().to_vec(),
             goals: folder.goals()?.len(),
             ..Self::default()
         };

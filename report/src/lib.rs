@@ -5,10 +5,4 @@
 
 pub mod coverage;
 pub mod html;
-mod libraries;
-mod stored;
-mod symbols;
 pub mod triage;
-
-pub use stored::{STORED_HARNESS, StoredTarget};
-pub use symbols::{Place, Symbols};

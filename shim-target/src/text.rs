@@ -12,6 +12,25 @@ pub fn printable(text: &str) -> String {
     escaped
 }
 
+/// Escapes line breaks, so that a target cannot write lines that pass for ours.
+pub fn one_line(text: &str) -> String {
+    text.replace('\n', r"\n")
+}
+
+/// As in "1 crash" and "1,200 crashes".
+pub fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{} {}", with_commas(number), if number == 1 { one } else { many })
+}
+
+/// As in "1,200".
+pub fn with_commas(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", with_commas(number / 1000), number % 1000),
+    }
+}
+
 #[test]
 fn terminal_codes_are_escaped() {
     let escaped = printable("é\x1b[2J\u{9b}\u{202e}\r\n");

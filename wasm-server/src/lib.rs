@@ -4,6 +4,7 @@
 //! rewrites, `engine` compiles, `session` sets up and runs, `state` reads coverage and resets,
 //! and `verdict` says what a run's end means.
 
+pub mod backend;
 mod dictionary;
 mod engine;
 mod files;
@@ -29,6 +30,7 @@ mod wasi;
 pub use harness::{Harness, Step, WasiSetup};
 pub use imports::Role;
 pub use options::{Engine, Options};
+pub use session::Stopped;
 pub use state::coverage::{FIRST_EDGE_BYTE, edges_hit};
 pub use target::WasmTarget;
 pub use toolchain::find_glue;

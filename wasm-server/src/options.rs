@@ -47,6 +47,49 @@ fn is_true(value: &bool) -> bool {
     *value
 }
 
+/// The value of `--sanitize`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckChoice {
+    /// Those that suit the module, in a build of their own.
+    Default,
+    /// These in every run, and no others.
+    Exactly(Checks),
+}
+
+impl Options {
+    pub fn check_choice(&self) -> CheckChoice {
+        if self.default_checks && !self.sanitize.any() {
+            CheckChoice::Default
+        } else {
+            CheckChoice::Exactly(self.sanitize)
+        }
+    }
+
+    pub fn with_checks(self, choice: CheckChoice) -> Self {
+        match choice {
+            CheckChoice::Default => Self { sanitize: Checks::default(), default_checks: true, ..self },
+            CheckChoice::Exactly(sanitize) => Self { sanitize, default_checks: sanitize.any(), ..self },
+        }
+    }
+}
+
+impl FromStr for CheckChoice {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.trim().eq_ignore_ascii_case("default") { Ok(Self::Default) } else { text.parse().map(Self::Exactly) }
+    }
+}
+
+impl fmt::Display for CheckChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::Exactly(checks) => checks.fmt(f),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {

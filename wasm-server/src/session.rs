@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use shim_target::{ComparisonSink, Outcome, RAN_BYTE, Seen};
+use anyhow::{Context, Result, anyhow, bail};
+use shim_target::{ComparisonSink, Crash, Outcome, RAN_BYTE, Seen};
 
 use crate::engine::{Build, Cause, Guest, Stop};
 use crate::harness::{Ending, Interpreter, Program, Value};
@@ -26,9 +26,34 @@ pub struct Session {
     is_used: bool,
     /// Of the latest run. Kept here, since a reset clears the instance's own.
     pub output: Vec<u8>,
-    /// Where the latest run that was stopped had got to.
-    pub hang_stack: Vec<u32>,
+    /// Of the latest run that passed the time limit.
+    pub stopped: Stopped,
 }
+
+/// How far a run had got when it was stopped.
+#[derive(Clone, Debug, Default)]
+pub struct Stopped {
+    /// The offsets of the calls in progress, innermost first.
+    pub stack: Vec<u32>,
+    /// How often each edge was taken.
+    pub counts: Vec<u32>,
+}
+
+/// A memory check failed before the first input.
+#[derive(Debug)]
+pub struct SetupFault(pub Box<Crash>);
+
+impl std::fmt::Display for SetupFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Crash { kind, message, stack, .. } = &*self.0;
+        write!(f, "{}: {message}", kind.name())?;
+        stack
+            .first()
+            .map_or(Ok(()), |frame| write!(f, ", in function {} at offset {:#x}", frame.function, frame.offset))
+    }
+}
+
+impl std::error::Error for SetupFault {}
 
 impl Session {
     pub fn start(build: Arc<Build>, program: &Program, options: &Options, clock: &Clock) -> Result<Self> {
@@ -42,6 +67,13 @@ impl Session {
         clock.set_limit(limit);
         if let Err((step, ending)) = ending {
             let ending = sanitizer::explain(&mut *guest, ending);
+            if matches!(&ending, Ending::Stopped(Stop { cause: Cause::Fault(fault), .. }) if fault.kind.is_sanitizers())
+            {
+                let Outcome::Crash(crash) = judge(&mut *guest, program, options, step, ending)? else {
+                    bail!("set-up failed at {step}");
+                };
+                return Err(anyhow!(SetupFault(crash)).context(format!("set-up failed at {step}")));
+            }
             return Err(explain_failed_setup(&mut *guest, step, ending, setup_limit));
         }
 
@@ -49,7 +81,15 @@ impl Session {
         scratch.counters().fill(0);
         scratch.take_log(|_| {});
         let snapshot = Snapshot::take(&mut *guest)?;
-        Ok(Self { build, guest, interpreter, snapshot, is_used: false, output: Vec::new(), hang_stack: Vec::new() })
+        Ok(Self {
+            build,
+            guest,
+            interpreter,
+            snapshot,
+            is_used: false,
+            output: Vec::new(),
+            stopped: Stopped::default(),
+        })
     }
 
     pub fn largest_memory(&self) -> usize {
@@ -90,7 +130,7 @@ impl Session {
             Ok(()) => Outcome::Ok,
             Err((action, ending)) => match *ending {
                 Ending::Stopped(Stop { cause: Cause::Interrupted, stack }) => {
-                    self.hang_stack = stack;
+                    self.stopped = Stopped { stack, counts: guest.host().scratch.counters().to_vec() };
                     Outcome::Hang
                 }
                 ending => {

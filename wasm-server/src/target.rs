@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use shim_target::{Checked, ComparisonSink, InputShape, Interrupter, MAX_INPUT_BYTES, Outcome, Screened, Seen, Target};
+use shim_target::{
+    Checked, ComparisonSink, InputShape, Interrupter, MAX_REPLAY_BYTES, Outcome, Screened, Seen, Target,
+};
 
 use crate::engine::Build;
 use crate::harness::Program;
@@ -15,7 +17,7 @@ use crate::imports::Bindings;
 use crate::instrument::Plan;
 use crate::instrument::layout::Edges;
 use crate::module::{Module, PAGE_BYTES};
-use crate::session::Session;
+use crate::session::{Session, Stopped};
 use crate::state::{Clock, coverage};
 use crate::{Harness, Options, with_large_stack};
 
@@ -116,10 +118,18 @@ impl WasmTarget {
         &self.loaded.module
     }
 
-    /// After a hang: the calls that were in progress, innermost first.
-    pub fn hang_stack(&self) -> Vec<shim_target::Frame> {
-        let offsets = self.sessions[self.current].iter().flat_map(|session| &session.hang_stack);
-        offsets.map(|&offset| self.loaded.module.frame_at(offset)).collect()
+    pub fn options(&self) -> &Options {
+        &self.loaded.options
+    }
+
+    /// After a hang: how far the run had got.
+    pub fn stopped(&self) -> Stopped {
+        self.sessions[self.current].as_ref().map(|session| session.stopped.clone()).unwrap_or_default()
+    }
+
+    /// The imports that the latest run called and that only return 0.
+    pub fn stubs_called(&mut self) -> Vec<String> {
+        self.guest().map(|guest| guest.host().imports.stubs_called()).unwrap_or_default()
     }
 
     pub fn edge_count(&self) -> usize {
@@ -169,7 +179,7 @@ impl WasmTarget {
     }
 
     fn feed(&mut self, which: usize, input: &[u8]) -> Result<(Outcome, &mut Session)> {
-        ensure!(input.len() <= MAX_INPUT_BYTES, "the input has {} bytes, and the limit is 1 MiB", input.len());
+        ensure!(input.len() <= MAX_REPLAY_BYTES, "the input has {} bytes, and the limit is 64 MiB", input.len());
         self.ready(which)?;
         let session = self.sessions[which].as_mut().context("there is no instance")?;
         Ok((session.feed(&self.loaded.program, &self.loaded.options, &self.clock, input)?, session))
@@ -237,15 +247,16 @@ impl Target for WasmTarget {
     }
 
     fn adds_checks(&self) -> bool {
-        self.loaded.default_checks().checks.any()
+        self.loaded.default_checks().are_usable()
     }
 
     fn prepare_checks(&mut self) -> Result<()> {
-        self.checked()?.map_or(Ok(()), Target::prepare)
+        self.checked();
+        Ok(())
     }
 
     fn check(&mut self, input: &[u8]) -> Result<Checked> {
-        self.checked()?.map_or(Ok(Checked::Passed), |checked| with_large_stack(|| checked.run_checks(input)))
+        with_large_stack(|| self.run_checks(input))
     }
 
     fn set_timeout(&mut self, timeout: Duration) {

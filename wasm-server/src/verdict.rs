@@ -15,6 +15,7 @@ use crate::Options;
 use crate::engine::{Cause, Fault, Guest, Stop, Trap};
 use crate::harness::{Ending, Program, StepFault};
 use crate::instrument::layout::GROWTH_REFUSED;
+pub use last_words::first_position;
 use last_words::{Complaint, LastWords};
 
 /// Leaf functions use this much below the stack pointer without moving it.
@@ -57,7 +58,7 @@ impl Judge<'_> {
             Cause::Broken(error) => return Err(error),
             Cause::Interrupted => Outcome::Hang,
             Cause::Fault(fault) => {
-                let position = last_words::first_position(&fault.message);
+                let position = first_position(&fault.message);
                 self.crash(*fault, position, &stack)
             }
             Cause::Exit(0) => Outcome::Ok,

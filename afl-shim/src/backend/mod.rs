@@ -1,15 +1,13 @@
 //! The kinds of target, and the one place that picks among them.
 
 mod server;
-mod wasm;
 
-use std::ffi::OsString;
-use std::time::Duration;
+use std::path::Path;
 
-use anyhow::Result;
-use campaign::afl::Plan;
-use campaign::{Description, Folder, Replayer};
-use shim_target::{FIRST_FREE_BYTE, InputShape, Target};
+use anyhow::{Context, Result, ensure};
+use campaign::Folder;
+use shim_target::{Backend, Runner, shell};
+use wasm_server::backend::{ModuleBackend, STORED_HARNESS};
 use wasm_server::settings::{Settings, TargetArgs, Variables};
 
 use crate::{pi, terminal};
@@ -33,116 +31,33 @@ impl Choice {
         if let Some(board) = pi::pick(&self.wasm, &self.board, variables)? {
             return Ok(board);
         }
-        Ok(Box::new(Settings::resolve(&self.wasm, variables)?))
+        Ok(Box::new(ModuleBackend::new(Settings::resolve(&self.wasm, variables)?)))
     }
 }
 
-/// What the commands need from a kind of target, before and besides running it.
-pub trait Backend {
-    /// For messages.
-    fn name(&self) -> String;
-
-    /// Quick: [`Target::prepare`] does the slow part.
-    fn open(&self) -> Result<Box<dyn Runner>>;
-
-    /// An input that runs longer is a hang.
-    fn timeout(&self) -> Duration;
-
-    /// The seed CSV as an input.
-    fn seed(&self, _shape: &InputShape) -> Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
-
-    /// The words that name this target in a command for the user.
-    fn words(&self) -> Vec<OsString>;
-
-    /// The variables that name it. An empty one is to be unset.
-    fn variables(&self) -> Result<Vec<(String, OsString)>>;
-
-    /// How an output folder remembers it.
-    fn describe(&self) -> Result<Description>;
-
-    /// An error refuses a campaign of this many instances.
-    fn check_instances(&self, _count: usize) -> Result<()> {
-        Ok(())
-    }
-
-    /// Called before the instances start.
-    fn reporter(&self, _plan: &Plan, _folder: &Folder) -> Reporter {
-        Box::new(|| {})
-    }
-
-    /// Fits a campaign to the target: its `shim_arguments` at least. An error refuses the campaign.
-    fn adapt(&self, plan: &mut Plan, folder: &Folder) -> Result<()>;
-
-    /// The same target under the sanitizer, unless it has none or is under it already.
-    fn sanitized(&self) -> Result<Option<Sanitized>> {
-        Ok(None)
-    }
-
-    fn has_goal(&self) -> bool {
-        false
-    }
-
-    /// Whether it reports comparisons, so that CmpLog is of use.
-    fn compares(&self) -> bool {
-        false
-    }
-
-    /// Whether a second shim can run its inputs, at far less cost than afl-fuzz's pipes.
-    fn is_screened(&self) -> bool {
-        false
-    }
-
-    /// Whether it reads a format, so that junk should cover less than a seed does.
-    fn parses(&self) -> bool {
-        true
-    }
+/// The copy of its target that a campaign keeps.
+pub fn reopen(folder: &Folder) -> Result<ModuleBackend> {
+    let path = folder.version_path().join(STORED_HARNESS);
+    ensure!(path.exists(), "{} is missing; resuming the campaign with `afl-shim fuzz` renews it", path.display());
+    let backend = ModuleBackend::reopen(&folder.version_path(), folder.settings()?, folder.origin());
+    backend.and_then(|backend| backend.open().map(|_| backend)).with_context(|| {
+        let (name, place) = (folder.target_name(), folder.path().display());
+        format!("the copy of {name} in {place} is damaged; `afl-shim fuzz` renews it")
+    })
 }
 
-/// Logs what a campaign's shims have had to say since its last call.
-pub type Reporter = Box<dyn FnMut()>;
-
-pub struct Sanitized {
-    pub backend: Box<dyn Backend>,
-    pub open: campaign::sanitizer::Opener,
-    /// Why its reports could be false, so that a campaign does not ask for them by itself.
-    pub objection: Option<String>,
+/// Readies `runner` for its first input, with its checks.
+pub fn prepare(backend: &dyn Backend, runner: &mut dyn Runner) -> Result<()> {
+    let target = runner.target();
+    terminal::while_showing(&format!("Preparing {}", backend.name()), || target.prepare())?;
+    terminal::while_showing(&format!("Preparing the memory checks of {}", backend.name()), || target.prepare_checks())?;
+    let checks = runner.checks();
+    checks.gaps.iter().filter(|_| checks.are_requested).for_each(|gap| tracing::warn!("{gap}"));
+    Ok(())
 }
 
-/// A target, and what it can tell people about its last run.
-pub trait Runner: Target {
-    /// What the last call returned.
-    fn results(&self) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// The module, if it is one, for the names and lines in its stacks.
-    fn module(&self) -> Option<&wasm_server::module::Module> {
-        None
-    }
-
-    /// The end of what it printed.
-    fn output(&self) -> &[u8] {
-        &[]
-    }
-
-    fn as_module(&mut self) -> Option<&mut wasm_server::WasmTarget> {
-        None
-    }
-
-    fn edges_hit(&self, map: &[u8]) -> usize {
-        let counters = map.iter().skip(FIRST_FREE_BYTE);
-        counters.filter(|count| **count != 0).count()
-    }
-}
-
-/// The target, ready for its first input.
-pub fn start(backend: &dyn Backend) -> Result<Replayer<dyn Runner>> {
-    let mut runner = backend.open()?;
-    let sanitizer = runner.module().and_then(|module| module.sanitizer.as_ref());
-    sanitizer.iter().flat_map(|sanitizer| &sanitizer.gaps).for_each(|gap| tracing::warn!("{gap}"));
-    let activity = format!("Preparing {}", backend.name());
-    terminal::while_showing(&activity, || runner.prepare())?;
-    Ok(Replayer::new(runner))
+/// The command that runs `input` on this target.
+pub fn replay_command(backend: &dyn Backend, input: &Path) -> String {
+    let start = [shell::program(), "run".into()];
+    shell::join(start.into_iter().chain(backend.words()).chain(["--input".into(), input.into()]))
 }

@@ -2,17 +2,14 @@
 
 use std::cell::Cell;
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use campaign::afl::Plan;
-use campaign::{Description, Folder};
 use serde_json::json;
-use shim_target::InputShape;
+use shim_target::{Backend, Description, InputShape, Runner, ShimSetup, Target, Traits};
 use wasm_server::serve::{Address, Remote, Welcome};
 use wasm_server::settings::{TargetArgs, Variables};
-
-use super::{Backend, Runner};
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct ServerArgs {
@@ -45,14 +42,27 @@ pub struct Served {
     unused: Cell<Option<Remote>>,
 }
 
+impl Served {
+    fn connection(&self) -> Result<Remote> {
+        self.unused.take().map_or_else(|| Remote::connect(&self.address), Ok)
+    }
+}
+
 impl Backend for Served {
     fn name(&self) -> String {
         self.welcome.module_name.clone()
     }
 
-    fn open(&self) -> Result<Box<dyn Runner>> {
-        let remote = self.unused.take().map_or_else(|| Remote::connect(&self.address), Ok)?;
-        Ok(Box::new(if afl_bridge::under_afl() { remote } else { remote.describing_runs() }))
+    fn open(&self) -> Result<Box<dyn Target>> {
+        Ok(Box::new(self.connection()?))
+    }
+
+    fn runner(&self) -> Result<Box<dyn Runner>> {
+        Ok(Box::new(self.connection()?))
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { has_goal: self.welcome.has_goal, compares: true, parses: true, ..Traits::default() }
     }
 
     fn timeout(&self) -> Duration {
@@ -71,36 +81,19 @@ impl Backend for Served {
         Ok(vec![("SHIM_SERVER".into(), self.address.absolute()?.to_string().into())])
     }
 
+    /// The folder gets its own copy of the module, so that `triage` and `cov` need no server.
     fn describe(&self) -> Result<Description> {
-        let version = format!("{:016x}\n", self.welcome.fingerprint);
         Ok(Description {
             name: self.name(),
             identity: json!({"served": self.name(), "harness": self.welcome.harness}),
-            settings: json!({}),
-            files: vec![("fingerprint".into(), version.into())],
+            settings: serde_json::from_str(&self.welcome.settings)?,
+            files: self.connection()?.files().context("cannot get the module from the server")?,
+            origin: serde_json::from_str(&self.welcome.origin)?,
         })
     }
 
-    fn adapt(&self, plan: &mut Plan, _: &Folder) -> Result<()> {
-        plan.shim_arguments.extend(["--server".into(), self.address.absolute()?.to_string().into()]);
-        Ok(())
-    }
-
-    fn compares(&self) -> bool {
-        true
-    }
-}
-
-impl Runner for Remote {
-    fn results(&self) -> Vec<String> {
-        Remote::results(self)
-    }
-
-    fn output(&self) -> &[u8] {
-        Remote::output(self)
-    }
-
-    fn edges_hit(&self, map: &[u8]) -> usize {
-        wasm_server::edges_hit(map)
+    fn shim_setup(&self, _: &Path) -> Result<ShimSetup> {
+        let arguments = vec!["--server".into(), self.address.absolute()?.to_string().into()];
+        Ok(ShimSetup { arguments, ..ShimSetup::default() })
     }
 }

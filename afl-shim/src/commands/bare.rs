@@ -36,7 +36,7 @@ impl Args {
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     if screening::is_asked_for() {
         match args.choice.pick(variables)? {
-            backend if backend.is_screened() => screening::serve(backend.open()?, backend.timeout())?,
+            backend if backend.traits().is_screened => screening::serve(backend.open()?, backend.timeout())?,
             _ => screening::decline()?,
         }
         return Ok(Verdict::Clean);

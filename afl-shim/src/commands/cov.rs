@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use campaign::{Findings, Status, files};
+use campaign::{Findings, Folder, Status, files};
 use report::coverage::{self, Coverage, Function, Tally};
 use report::html::Page;
-use report::{StoredTarget, Symbols, triage};
+use report::triage::Finding;
 use serde_json::json;
+use shim_target::Backend;
+use wasm_server::backend::Symbols;
+use wasm_server::sanitizer::Checks;
+use wasm_server::{Options, WasmTarget};
 
 use super::Verdict;
 use crate::explain::one_line;
@@ -35,24 +39,29 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Verdict> {
-    let mut target = StoredTarget::open(&args.out)?;
-    let module = target.module.clone();
+    let campaign = Folder::open(&args.out)?;
+    let backend = crate::backend::reopen(&campaign)?;
+    let bugs = super::triage::review(&campaign, &mut *backend.runner()?)?.bugs;
+    let options = Options { skip_libc: false, sanitize: Checks::default(), ..backend.settings.options.clone() };
+    let mut target = WasmTarget::open(&backend.settings.harness, &options)?;
+    let module = target.module().clone();
     let symbols = Symbols::new(&module);
-    let (sorting, coverage) = while_showing("Replaying the campaign's inputs", || {
-        let sorting = triage::sort(&mut target, &symbols)?;
-        Coverage::measure(&mut target, &symbols, &sorting).map(|coverage| (sorting, coverage))
+    let coverage = while_showing("Replaying the campaign's inputs", || {
+        Coverage::measure(&campaign, &mut target, &symbols, &bugs)
     })?;
     let mut functions = coverage.functions_by_promise();
     functions.retain(|function| args.libc || !function.is_library);
     match args.json {
         true => functions.iter().try_for_each(|function| terminal::say_json(&as_json(function)))?,
-        false => print_table(args, &target, &coverage, &functions)?,
+        false => print_table(args, &campaign, &coverage, &functions)?,
     }
 
     let folder = args.output.clone().unwrap_or_else(|| args.out.join("coverage"));
-    let findings: Vec<_> = sorting.groups.iter().map(|group| group.describe(&target, &symbols)).collect();
-    let status = Status::read(&target.folder, &mut Findings::of(&target.folder))?;
-    let page = Page { target: &target, symbols: &symbols, status: &status, findings: &findings, coverage: &coverage };
+    let findings: Vec<_> = bugs.iter().map(Finding::of).collect();
+    let status = Status::read(&campaign, &mut Findings::of(&campaign))?;
+    let name = campaign.target_name();
+    let page =
+        Page { name, module: &module, symbols: &symbols, status: &status, findings: &findings, coverage: &coverage };
     let (page_path, lcov_path) = (folder.join("report.html"), folder.join("lcov.info"));
     files::write(&page_path, page.render()?.as_bytes())?;
     let mut written = format!("\nreport: {}", page_path.display());
@@ -65,7 +74,9 @@ pub fn run(args: &Args) -> Result<Verdict> {
         files::write(&lcov_path, lcov.as_bytes())?;
         written += &format!("\nlcov: {}", lcov_path.display());
     }
-    super::triage::warn_of_damage(&symbols);
+    if symbols.is_damaged() {
+        tracing::warn!("some of the module's DWARF cannot be read, so files and lines may be missing");
+    }
     if !args.json {
         say(written)?;
     }
@@ -91,8 +102,8 @@ fn one_way_branches(function: &Function) -> usize {
     function.flow.branches.iter().filter(|branch| branch.went_one_way()).count()
 }
 
-fn print_table(args: &Args, target: &StoredTarget, coverage: &Coverage, functions: &[&Function]) -> Result<()> {
-    let (name, inputs) = (one_line(target.folder.target_name()), count(coverage.inputs, "input", "inputs"));
+fn print_table(args: &Args, campaign: &Folder, coverage: &Coverage, functions: &[&Function]) -> Result<()> {
+    let (name, inputs) = (one_line(campaign.target_name()), count(coverage.inputs, "input", "inputs"));
     say(format!("{name} in {}: {inputs}", args.out.display()))?;
     for (is_library, whose) in [(false, ""), (true, ", in libc and other runtime code")] {
         let (edges, entered) = (coverage.edges(is_library), coverage.functions_entered(is_library));

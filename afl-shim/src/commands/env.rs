@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use campaign::screening::Library;
+use shim_target::shell;
 use wasm_server::settings::Variables;
 
 use super::Verdict;
 use crate::backend::Choice;
-use crate::{shell, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,7 +20,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let backend = args.choice.pick(variables)?;
     let target = backend.open()?;
     let mut for_afl = campaign::afl::variables(&*target, backend.timeout());
-    if backend.is_screened() && !variables.or_switch(None, &["SHIM_NO_SCREENING"])? {
+    if backend.traits().is_screened && !variables.or_switch(None, &["SHIM_NO_SCREENING"])? {
         match Library::in_cache() {
             Ok(mutator) => for_afl.push(mutator.variable()),
             Err(error) => tracing::warn!("there will be no screening: {error:#}"),

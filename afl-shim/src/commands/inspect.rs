@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use shim_target::shell;
 use wasm_server::Harness;
 use wasm_server::inspect::{Inspection, Item, inspect};
 
 use super::Verdict;
 use crate::explain::one_line;
-use crate::shell;
 use crate::terminal::{self, count};
 
 /// Of each list, unless all are asked for.

@@ -5,7 +5,6 @@ mod cov;
 mod env;
 mod fuzz;
 mod inspect;
-mod probes;
 mod run;
 mod seed;
 mod status;

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use campaign::{Replayer, files};
+use campaign::files;
 use serde::Serialize;
-use shim_target::{Event, Frame, InputShape, Outcome};
+use shim_target::{Backend, Diagnosis, InputShape, Outcome, Place, Probe, Related, Runner};
 use wasm_server::settings::Variables;
 
 use super::Verdict;
-use super::probes::{Observations, Probes};
-use crate::backend::{Choice, Runner};
+use crate::backend::{self, Choice};
 use crate::{explain, terminal};
 
 /// Of what the module printed before it failed.
@@ -24,8 +23,15 @@ pub struct Args {
     /// Print a JSON object for each input
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    probes: Probes,
+    /// Show each step's result, the imports called and the module's output
+    #[arg(long, conflicts_with = "repeat")]
+    trace: bool,
+    /// Run each input N times, and report the time and the memory that this takes
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    repeat: Option<u64>,
+    /// Keep the module's state from one repeat to the next, so that leaks show
+    #[arg(long, requires = "repeat")]
+    no_reset: bool,
     #[command(flatten)]
     choice: Choice,
 }
@@ -37,39 +43,43 @@ struct Report<'a> {
     outcome: &'a str,
     kind: Option<&'a str>,
     message: Option<&'a str>,
-    results: Vec<String>,
+    results: &'a [String],
     edges: usize,
-    stack: &'a [Frame],
+    stack: &'a [Place],
     stubs: &'a [String],
-    related: &'a [Event],
+    related: &'a [Related],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    called: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sanitizer: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unchecked: Option<&'a str>,
     #[serde(flatten)]
-    observations: Observations,
+    observations: serde_json::Map<String, serde_json::Value>,
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let backend = args.choice.pick(variables)?;
     let paths = args.input.iter().map(|path| inputs_at(path));
     let paths = paths.collect::<Result<Vec<_>>>()?.concat();
-    let mut replayer = args.probes.start(&*backend)?;
-    let shape = replayer.target().input_shape();
+    let mut runner = start(args, &*backend)?;
+    let shape = runner.target().input_shape();
 
     let mut verdict = Verdict::Clean;
     let mut try_input = |name: &str, input: &[u8]| {
-        let (outcome, observations) = args.probes.run(&mut replayer, input)?;
-        if outcome.is_finding() {
+        let (diagnosis, observations) = runner.probe(input)?;
+        if diagnosis.outcome.is_finding() {
             verdict = Verdict::Found;
         }
-        let report = Report::new(name, &outcome, &replayer, observations);
         if args.json {
-            return terminal::say_json(&report);
+            return terminal::say_json(&Report::new(name, &diagnosis, observations.json));
         }
-        let mut details = Vec::from_iter(explain::arguments(&shape, input));
-        details.extend(explain::details(&outcome, replayer.target().module()));
-        details.extend(report.observations.lines());
-        if outcome != Outcome::Ok || args.probes.trace {
-            details.extend(last_words(replayer.target(), if args.probes.trace { usize::MAX } else { OUTPUT_LINES }));
+        let mut details = [explain::details(&diagnosis), observations.lines].concat();
+        if diagnosis.outcome != Outcome::Ok || args.trace {
+            let output = diagnosis.last_lines(if args.trace { usize::MAX } else { OUTPUT_LINES });
+            details.extend(output.iter().map(|line| format!("| {line}")));
         }
-        terminal::say(report.in_words(&outcome, &details))
+        terminal::say(in_words(name, &diagnosis, &details))
     };
     if args.input.is_empty() {
         match backend.seed(&shape)? {
@@ -78,13 +88,33 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
             None => bail!("nothing to run: give a seed CSV, or --input FILE_OR_DIR"),
         }
     }
+    // One file that cannot be read must not keep the others from running.
+    let mut unread = Vec::new();
     for path in &paths {
-        try_input(&path.to_string_lossy(), &files::read_input(path)?)?;
+        match files::read_input(path) {
+            Ok(input) => try_input(&path.to_string_lossy(), &input)?,
+            Err(error) => unread.push(error),
+        }
     }
     if paths.is_empty() && !args.input.is_empty() {
         tracing::warn!("there are no inputs in {}", args.input[0].display());
     }
-    Ok(verdict)
+    let last = unread.pop();
+    unread.iter().for_each(terminal::report);
+    last.map_or(Ok(verdict), Err)
+}
+
+fn start(args: &Args, backend: &dyn Backend) -> Result<Box<dyn Runner>> {
+    let mut runner = backend.runner()?;
+    let repeat = args.repeat.map(|times| Probe::Repeat { times, resets: !args.no_reset });
+    if let Some(probe) = repeat.or(args.trace.then_some(Probe::Trace)) {
+        runner.start_probing(probe)?;
+    }
+    if let Err(error) = backend::prepare(backend, &mut *runner) {
+        runner.take_trace().iter().try_for_each(terminal::say)?;
+        return Err(error);
+    }
+    Ok(runner)
 }
 
 fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
@@ -99,40 +129,32 @@ fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
     files::inputs_at(path)
 }
 
-fn last_words(runner: &dyn Runner, most: usize) -> Vec<String> {
-    let output = String::from_utf8_lossy(runner.output());
-    let lines: Vec<_> = output.lines().collect();
-    let last = &lines[lines.len().saturating_sub(most)..];
-    last.iter().map(|line| format!("| {line}")).collect()
-}
-
 impl<'a> Report<'a> {
-    fn new(input: &'a str, outcome: &'a Outcome, replayer: &Replayer<dyn Runner>, observations: Observations) -> Self {
-        let (stack, stubs, related): (&[_], &[_], &[_]) = match outcome {
-            Outcome::Crash(crash) => (&crash.stack, &crash.stubs, &crash.related),
-            _ => (&[], &[], &[]),
-        };
+    fn new(input: &'a str, diagnosis: &'a Diagnosis, observations: serde_json::Map<String, serde_json::Value>) -> Self {
+        let outcome = &diagnosis.outcome;
         Self {
             input,
             outcome: outcome.name(),
             kind: outcome.kind(),
-            message: outcome.message(),
-            results: replayer.target().results(),
-            edges: replayer.target().edges_hit(replayer.map()),
-            stack,
-            stubs,
-            related,
+            message: diagnosis.message.as_deref(),
+            results: &diagnosis.results,
+            edges: diagnosis.edges,
+            stack: &diagnosis.stack,
+            stubs: if outcome.is_finding() { &diagnosis.stubs } else { &[] },
+            related: &diagnosis.related,
+            called: diagnosis.called.as_deref(),
+            sanitizer: diagnosis.earlier_fault.as_deref(),
+            unchecked: diagnosis.unchecked.as_deref(),
             observations,
         }
     }
+}
 
-    fn in_words(&self, outcome: &Outcome, details: &[String]) -> String {
-        let name = explain::one_line(self.input);
-        let mut text = format!("{name}: {}", explain::headline(outcome));
-        if !self.results.is_empty() && !outcome.is_finding() {
-            text += &format!(", returned {}", self.results.join(", "));
-        }
-        text += &format!(" [{}]", terminal::count(self.edges, "edge", "edges"));
-        (details.iter()).fold(text, |text, line| format!("{text}\n    {line}"))
+fn in_words(name: &str, diagnosis: &Diagnosis, details: &[String]) -> String {
+    let mut text = format!("{}: {}", explain::one_line(name), explain::headline(diagnosis));
+    if !diagnosis.results.is_empty() && !diagnosis.outcome.is_finding() {
+        text += &format!(", returned {}", diagnosis.results.join(", "));
     }
+    text += &format!(" [{}]", terminal::count(diagnosis.edges, "edge", "edges"));
+    details.iter().fold(text, |text, line| format!("{text}\n    {line}"))
 }

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use campaign::{Findings, Folder, Status};
+use campaign::{Findings, Folder, Review, Status};
+use shim_target::Backend;
 
 use super::Verdict;
+use crate::backend;
 use crate::terminal::{self, count};
 
 #[derive(clap::Args)]
@@ -19,13 +21,30 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Verdict> {
     let folder = Folder::open(&args.out)?;
-    let status = Status::read(&folder, &mut Findings::of(&folder))?;
+    let mut findings = Findings::of(&folder);
+    if findings.tally()?.waiting > 0
+        && let Err(error) = replay_waiting(&folder)
+    {
+        tracing::debug!("some findings are counted without a replay: {error:#}");
+    }
+    let status = Status::read(&folder, &mut findings)?;
     if args.json {
         terminal::say_json(&status)?;
     } else {
         terminal::say(overview(&folder, &status))?;
     }
     Ok(Verdict::Clean)
+}
+
+/// A campaign that was killed leaves findings that have not been grouped yet.
+fn replay_waiting(folder: &Folder) -> Result<()> {
+    let backend = backend::reopen(folder)?;
+    // A campaign may be using it.
+    if backend.traits().is_exclusive {
+        return Ok(());
+    }
+    let mut runner = backend.runner()?;
+    terminal::while_showing("Replaying the findings", || Review::of(folder).complete_records(&mut *runner))
 }
 
 pub fn overview(folder: &Folder, status: &Status) -> String {
@@ -60,6 +79,9 @@ pub fn found(status: &Status) -> String {
     let mut parts = vec![count(status.crashes, "crash", "crashes"), count(status.hangs, "hang", "hangs")];
     if status.goals > 0 {
         parts.push(count(status.goals, "goal", "goals"));
+    }
+    if status.findings > 0 {
+        parts.push(count(status.findings, "distinct finding", "distinct findings"));
     }
     parts.join(", ")
 }

@@ -1,18 +1,18 @@
 //! `afl-shim triage`: a campaign's distinct findings, each minimised and confirmed.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use report::triage::{self, Agreement, Check, Finding};
-use report::{StoredTarget, Symbols};
+use campaign::{Folder, Review, Verdicts};
+use report::triage::{Finding, Triage};
 use serde::Serialize;
+use shim_target::{Agreement, Backend, Opinion, Runner, shell};
 use tracing::warn;
-use wasm_server::{Engine, Options};
 
 use super::Verdict;
+use crate::backend;
 use crate::explain::{self, one_line};
-use crate::shell;
 use crate::terminal::{self, count, say, while_showing};
 
 /// The whole of a stack is in `--json`.
@@ -32,88 +32,79 @@ pub struct Args {
 struct Line<'a> {
     #[serde(flatten)]
     finding: &'a Finding,
+    /// The two keys that every finding has are null where there is no such opinion.
+    #[serde(flatten)]
+    opinions: BTreeMap<&'a str, Option<&'a Opinion>>,
     replay: String,
 }
 
 pub fn run(args: &Args) -> Result<Verdict> {
-    let mut target = StoredTarget::open(&args.out)?;
-    let module = target.module.clone();
-    let symbols = Symbols::new(&module);
-    let sorting = while_showing("Replaying the findings", || triage::sort(&mut target, &symbols))?;
-    let groups = &sorting.groups;
+    let folder = Folder::open(&args.out)?;
+    let backend = backend::reopen(&folder)?;
+    let mut runner = backend.runner()?;
+    let Verdicts { bugs, clean } = review(&folder, &mut *runner)?;
     if !args.json {
-        let (name, place) = (one_line(target.folder.target_name()), args.out.display());
-        let inputs = count(groups.iter().map(|group| group.count).sum::<u64>(), "input", "inputs");
-        say(match groups.len() {
+        let (name, place) = (one_line(folder.target_name()), args.out.display());
+        let inputs = count(bugs.iter().map(|bug| bug.inputs.len()).sum::<usize>(), "input", "inputs");
+        say(match bugs.len() {
             0 => format!("{name} in {place}: no findings"),
             distinct => format!("{name} in {place}: {} from {inputs}", count(distinct, "finding", "distinct findings")),
         })?;
     }
-    for (number, group) in (1..).zip(groups) {
-        let activity = format!("Minimising and confirming finding {number} of {}", groups.len());
-        let finding = while_showing(&activity, || group.examine(&mut target, &symbols, groups.len()))?;
-        let replay = replay_command(&target, &finding.options, &finding.input);
-        match args.json {
-            true => terminal::say_json(&Line { finding: &finding, replay })?,
-            false => say(in_words(number, &finding, &replay))?,
+    let mut triage = Triage { folder: &folder, backend: &backend, runner: &mut *runner, bugs: bugs.len() };
+    for (number, bug) in (1..).zip(&bugs) {
+        let activity = format!("Minimising and confirming finding {number} of {}", bugs.len());
+        let finding = while_showing(&activity, || triage.examine(bug))?;
+        let replay = backend::replay_command(&backend, &finding.input);
+        if args.json {
+            let mut opinions = BTreeMap::from([("original", None), ("other_engine", None)]);
+            opinions.extend(finding.opinions.iter().map(|opinion| (opinion.key, Some(opinion))));
+            terminal::say_json(&Line { finding: &finding, opinions, replay })?;
+        } else {
+            say(in_words(number, &finding, &replay))?;
         }
     }
-
-    if !sorting.gone.is_empty() {
-        let examples = shell::join(sorting.gone.iter().take(MOST_GONE));
-        warn!("not counted: {} that ran clean on replay: {examples}", count(sorting.gone.len(), "input", "inputs"));
+    if !clean.is_empty() {
+        let (inputs, examples) = (count(clean.len(), "input", "inputs"), shell::join(clean.iter().take(MOST_GONE)));
+        warn!("not counted: {inputs} that ran clean on every replay: {examples}");
     }
-    warn_of_damage(&symbols);
-    Ok(if groups.iter().any(triage::Group::is_finding) { Verdict::Found } else { Verdict::Clean })
+    Ok(if bugs.is_empty() { Verdict::Clean } else { Verdict::Found })
 }
 
-pub fn warn_of_damage(symbols: &Symbols<'_>) {
-    if symbols.is_damaged() {
-        warn!("some of the module's DWARF cannot be read, so files and lines may be missing");
-    }
-}
-
-/// Of the campaign's own copy of the module, which a rebuild leaves alone.
-fn replay_command(target: &StoredTarget, options: &Options, input: &Path) -> String {
-    let mut words: Vec<OsString> = vec![shell::program(), "run".into(), target.harness_path().into()];
-    words.extend(options.unusual_flags());
-    words.extend(["--input".into(), input.into()]);
-    shell::join(words)
+/// Replays all that the campaign has filed.
+pub fn review(folder: &Folder, runner: &mut dyn Runner) -> Result<Verdicts> {
+    let mut review = Review::of(folder);
+    while_showing("Replaying the findings", || review.catch_up(runner, || false))?;
+    review.verdicts()
 }
 
 fn in_words(number: usize, finding: &Finding, replay: &str) -> String {
-    let mut lines = Vec::from_iter(finding.arguments.as_ref().map(|values| format!("arguments: {}", values.join(","))));
-    lines.extend(explain::places(&finding.stack, MOST_FRAMES));
-    for related in &finding.related {
-        lines.extend(explain::event(&related.what, &related.stack, MOST_FRAMES));
-    }
+    let mut lines = Vec::from_iter(explain::state(finding.state));
+    lines.extend(explain::arguments(finding.arguments.as_deref()));
+    lines.extend(explain::stack(&finding.stack, finding.called.as_deref(), MOST_FRAMES));
+    lines.extend(finding.related.iter().flat_map(|event| explain::related(event, MOST_FRAMES)));
     lines.extend(finding.output.iter().map(|line| format!("| {line}")));
     lines.extend(explain::stubs(&finding.stubs));
-    lines.extend(finding.sanitizer.as_ref().map(|bug| format!("the sanitizer stops it earlier, at {}", one_line(bug))));
-    if finding.outcome == "rejected" {
-        lines.extend(explain::advice(finding.kind, &finding.message).map(|advice| format!("not counted; {advice}")));
-    }
+    lines.extend(explain::earlier_fault(finding.sanitizer.as_deref()));
 
     let mut size = count(finding.bytes, "byte", "bytes");
-    if finding.input != finding.found {
+    if finding.bytes < finding.found_bytes {
         size += &format!(", minimised from {}", finding.found_bytes);
     }
     lines.push(format!("input: {} ({size})", shell::quote(finding.input.as_os_str())));
-    let other_engine = if finding.options.engine == Engine::Wasmi { "Wasmtime" } else { "wasmi" };
-    lines.extend(finding.original.as_ref().map(|check| opinion("the original module", check)));
-    lines.extend(finding.other_engine.as_ref().map(|check| opinion(other_engine, check)));
+    lines.extend(finding.opinions.iter().map(opinion));
     lines.push(format!("replay: {replay}"));
 
-    let (message, inputs) = (one_line(finding.message.trim()), count(finding.count, "input", "inputs"));
-    let headline = format!("\n{number}. {}: {message} [{inputs}]", finding.kind);
+    let headline =
+        format!("\n{number}. {}: {} {}", finding.kind, one_line(finding.message.trim()), explain::tally(finding));
     lines.iter().fold(headline, |text, line| format!("{text}\n    {line}"))
 }
 
-fn opinion(whose: &str, check: &Check) -> String {
-    let detail = one_line(&check.detail);
-    match check.agreement {
-        Agreement::Same => format!("on {whose}: confirmed"),
-        Agreement::Differs => format!("on {whose}: NOT confirmed; the run ends as {detail}"),
-        Agreement::NotApplicable => format!("on {whose}: does not apply; {detail}"),
+fn opinion(opinion: &Opinion) -> String {
+    let (source, detail) = (&opinion.source, one_line(&opinion.detail));
+    match opinion.agreement {
+        Agreement::Same => format!("on {source}: confirmed"),
+        Agreement::Differs => format!("on {source}: NOT confirmed; the run ends as {detail}"),
+        Agreement::NotApplicable => format!("on {source}: does not apply; {detail}"),
     }
 }

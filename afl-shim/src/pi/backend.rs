@@ -4,19 +4,20 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use campaign::afl::Plan;
-use campaign::{Description, Folder, files};
+use campaign::files;
 use hv_client::{PiTarget, Place, inputs, mutator};
 use serde_json::json;
-use shim_target::InputShape;
+use shim_target::{
+    ActiveChecks, Backend, Description, Diagnosis, FIRST_FREE_BYTE, InputShape, Reporter, Runner, ShimSetup, Target,
+    Traits, Trial,
+};
 use wasm_server::settings::{TargetArgs, Variables};
 
 use super::news;
 use super::options::{BoardArgs, BoardSettings, absolute};
-use crate::backend::{Backend, Reporter, Runner};
 
 /// An input has run before AFL++'s clock starts, so only a stalled host could use this up.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -42,17 +43,16 @@ impl Backend for BoardSettings {
         self.connection.place.to_string()
     }
 
-    fn open(&self) -> Result<Box<dyn Runner>> {
-        let mut connection = self.connection.clone();
-        let instance = afl_bridge::instance_folder();
-        if let Some(instance) = instance.clone() {
-            connection.suspects = Some(instance.with_file_name("suspects"));
-            connection.notify = Arc::new(move |text| news::notify(&instance, text));
-        }
-        let mut target = PiTarget::new(connection, self.run, self.guidance, instance);
-        // AFL++'s tools start shims that never get an input.
-        target.opens_late = afl_bridge::under_afl();
-        Ok(Box::new(target))
+    fn open(&self) -> Result<Box<dyn Target>> {
+        Ok(Box::new(self.target()))
+    }
+
+    fn runner(&self) -> Result<Box<dyn Runner>> {
+        Ok(Box::new(BoardRunner(self.target())))
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { is_exclusive: true, input_unit: size_of::<u32>(), ..Traits::default() }
     }
 
     fn timeout(&self) -> Duration {
@@ -97,6 +97,7 @@ impl Backend for BoardSettings {
                 "core": run.core,
             }),
             files: Vec::new(),
+            origin: serde_json::Value::Null,
         })
     }
 
@@ -107,48 +108,81 @@ impl Backend for BoardSettings {
             self.name()
         );
         ensure!(
+            count == 1 || self.seed.is_none(),
+            "--seed cannot make several instances repeatable: leave it or -j out"
+        );
+        ensure!(
             count == 1 || self.connection.emulator.card.is_none(),
             "-j {count} is refused: emulators cannot share a --card"
         );
         Ok(())
     }
 
-    fn adapt(&self, plan: &mut Plan, folder: &Folder) -> Result<()> {
-        plan.shim_arguments = self.words_for(self.named().into_iter().filter(|(_, value)| !value.is_empty()));
-        plan.cutoff = TIMEOUT;
-        plan.variables.extend(afl_variables(&folder.version_path())?);
+    fn shim_setup(&self, version_folder: &Path) -> Result<ShimSetup> {
+        let mut variables = afl_variables(version_folder)?;
         // For the mutator, which lives in afl-fuzz.
-        plan.variables.extend(
+        variables.extend(
             self.guidance.input_length.map(|length| ("SHIM_INPUT_LENGTH".to_owned(), length.to_string().into())),
         );
-        if let Some(seed) = self.seed {
-            ensure!(plan.members.len() == 1, "--seed cannot make several instances repeatable: leave it or -j out");
-            // The other schedules prefer inputs by their time, which varies.
-            plan.members[0].schedule = Some("rare");
-            if !campaign::afl::has_option(&plan.arguments, "-s") {
-                plan.arguments.extend(["-s".into(), seed.to_string().into()]);
-            }
-        }
-        Ok(())
+        Ok(ShimSetup {
+            arguments: self.words_for(self.named().into_iter().filter(|(_, value)| !value.is_empty())),
+            variables,
+            cutoff: Some(TIMEOUT),
+            random_seed: self.seed,
+        })
     }
 
-    fn reporter(&self, plan: &Plan, folder: &Folder) -> Reporter {
-        news::reporter(plan, folder)
-    }
-
-    fn parses(&self) -> bool {
-        false
+    fn reporter(&self, instances: &[PathBuf]) -> Reporter {
+        news::reporter(instances)
     }
 }
 
 impl BoardSettings {
+    fn target(&self) -> PiTarget {
+        let mut connection = self.connection.clone();
+        let instance = afl_bridge::instance_folder();
+        if let Some(instance) = instance.clone() {
+            connection.suspects = Some(instance.with_file_name("suspects"));
+            connection.notify = Arc::new(move |text| news::notify(&instance, text));
+        }
+        let mut target = PiTarget::new(connection, self.run, self.guidance, instance);
+        // AFL++'s tools start shims that never get an input.
+        target.opens_late = afl_bridge::under_afl();
+        target
+    }
+
     fn words_for(&self, options: impl Iterator<Item = (&'static str, OsString)>) -> Vec<OsString> {
         let flags = options.map(|(name, value)| OsString::from_iter([format!("--{name}=").into(), value]));
         std::iter::once(self.name().into()).chain(flags).collect()
     }
 }
 
-impl Runner for PiTarget {}
+struct BoardRunner(PiTarget);
+
+impl Runner for BoardRunner {
+    fn target(&mut self) -> &mut dyn Target {
+        &mut self.0
+    }
+
+    fn diagnose(&mut self, input: &[u8], _: Option<Duration>) -> Result<Diagnosis> {
+        let (start, mut map) = (Instant::now(), Vec::new());
+        let trial = Trial::run(&mut self.0, input, &mut map)?;
+        let edges = map.iter().skip(FIRST_FREE_BYTE).filter(|count| **count != 0).count();
+        Ok(Diagnosis { edges, ..Diagnosis::of(trial.outcome, start.elapsed()) })
+    }
+
+    fn checks(&self) -> ActiveChecks {
+        ActiveChecks::default()
+    }
+
+    fn explains_clean_runs(&self) -> bool {
+        false
+    }
+
+    fn detects(&self, _: &str) -> bool {
+        true
+    }
+}
 
 /// The variables that suit afl-fuzz to a board, with our mutator put in `folder`. The user's own values win.
 fn afl_variables(folder: &Path) -> Result<Vec<(String, OsString)>> {

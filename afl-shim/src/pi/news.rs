@@ -5,11 +5,8 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use campaign::Folder;
-use campaign::afl::Plan;
 use hv_client::score::{self, Row};
-
-use crate::backend::Reporter;
+use shim_target::Reporter;
 
 /// Below an instance's folder.
 const NOTICES: &str = "shim/notices.txt";
@@ -24,13 +21,14 @@ pub fn notify(instance: &Path, text: &str) {
 }
 
 /// Called in `fuzz`, before its instances start.
-pub fn reporter(plan: &Plan, folder: &Folder) -> Reporter {
-    let follow = |name: &str| {
-        let tail = |file| Tail::from_end(folder.path().join(name).join(file));
-        let label = if plan.members.len() > 1 { format!("{name}: ") } else { String::new() };
+pub fn reporter(instances: &[PathBuf]) -> Reporter {
+    let follow = |instance: &PathBuf| {
+        let tail = |file| Tail::from_end(instance.join(file));
+        let name = instance.file_name().unwrap_or_default().display();
+        let label = if instances.len() > 1 { format!("{name}: ") } else { String::new() };
         (label, tail(score::FILE), tail(NOTICES))
     };
-    let mut instances: Vec<_> = plan.members.iter().map(|member| follow(&member.name)).collect();
+    let mut instances: Vec<_> = instances.iter().map(follow).collect();
     Box::new(move || {
         for (label, scores, notices) in &mut instances {
             for row in scores.new_lines().lines().filter_map(Row::parse) {

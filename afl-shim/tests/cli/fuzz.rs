@@ -126,13 +126,18 @@ fn the_log_level_silences_all_but_the_summary() {
 fn the_summary_lists_a_fault_once_however_it_was_reached() {
     let user = User::new();
     let module = r#"(module
-      (func $panic unreachable) (func $one_fault call $panic) (func $another call $panic)
+      (func $panic unreachable)
+      (func $one_fault (if (i32.const 1) (then call $panic))) (func $another call $panic)
       (func (export "f") (param $x i32)
         (if (i32.eq (local.get $x) (i32.const 0)) (then call $one_fault))
         (if (i32.eq (local.get $x) (i32.const 1)) (then call $one_fault))
         call $another))"#;
     user.write("faults.wat", module);
-    let screen =
-        user.types("afl-shim fuzz faults.wat f").exits(1).shows("3 crashes").shows("[2 inputs, 2 call stacks]");
+    let screen = user
+        .types("afl-shim fuzz faults.wat f")
+        .exits(1)
+        .shows("3 crashes")
+        .shows("2 distinct findings")
+        .shows("[2 inputs]");
     assert_eq!(screen.replays().len(), 2);
 }

@@ -7,6 +7,7 @@ mod containers;
 mod cov;
 mod distinct;
 mod examples;
+mod findings;
 mod fuzz;
 mod goals;
 mod inspect;

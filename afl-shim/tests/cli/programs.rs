@@ -60,9 +60,8 @@ impl User {
         for (number, input) in queue.iter().enumerate() {
             self.write(&format!("seeds/{number}"), input);
         }
-        self.types(&format!("afl-shim fuzz {target} -i seeds --no-cmplog --no-sanitizer-replay -- -s 1 -E 1"))
-            .shows("in out");
-        self.types("rm -rf out/default out/seed-findings").exits(0);
+        self.types(&format!("afl-shim fuzz {target} -i seeds -V 0")).shows("in out");
+        self.types("rm -rf out/seed-findings").exits(0);
         for (number, input) in queue.iter().enumerate() {
             self.write(&format!("out/default/queue/id:{number:06},time:{}", number * 1000), input);
         }

@@ -50,7 +50,7 @@ fn the_planted_bugs_are_silent_without_it() {
     let user = User::new();
     for name in ["terminator_past_end", "write_after_reuse", "null_field_read", "deep_recursion"] {
         user.compiles(&source(&format!("bugs/{name}.c")), "program.wasm", &[]);
-        assert_eq!(report(&user.runs("program.wasm --engine wasmi", &INPUT)[0]), "ok", "{name}");
+        assert_eq!(report(&user.runs("program.wasm --engine wasmi --no-sanitize", &INPUT)[0]), "ok", "{name}");
     }
 }
 
@@ -181,33 +181,27 @@ fn a_campaign_finds_a_silent_bug_by_default_and_forgets_it_once_fixed() {
     let user = with_gated_overflow(&["-DBEYOND=4"]);
     let screen = user.types(&format!("{FUZZ} {BUDGET}")).exits(1).shows("heap-overflow");
     user.types(screen.replays()[0]).exits(1).shows("0 bytes after a heap block of 4 bytes");
-    assert_eq!(user.contents("out/sanitizer/crashes/*").len(), 1);
-    assert_eq!(user.status("out")["crashes"], 1);
+    let saved = user.contents("out/s*/crashes/*");
+    assert!(!saved.is_empty());
+    assert_eq!(user.status("out")["findings"], 1);
 
     let finding = user.types("afl-shim triage out --json").exits(1).json().remove(0);
     assert_eq!([&finding["kind"], &finding["original"]["agreement"]], ["heap-overflow", "not-applicable"]);
     assert_eq!(finding["other_engine"]["agreement"], "same");
     user.types(text(&finding["replay"])).exits(1).shows("heap-overflow");
 
-    user.types(&format!("{FUZZ} --no-sanitizer-replay {BUDGET}")).exits(1).shows("heap-overflow");
+    user.types(&format!("{FUZZ} --no-sanitizer-replay {BUDGET}")).exits(1).shows("heap-overflow").shows("unchecked");
     compile_c(&user, "gate", GATED_OVERFLOW, WasmKind::LibFuzzer, &["-DBEYOND=3"]);
-    user.types(&format!("{FUZZ} {BUDGET}")).exits(0).shows("replayed under the sanitizer");
-    assert_eq!(user.contents("out/sanitizer/crashes/*").len(), 1);
+    user.types(&format!("{FUZZ} {BUDGET}")).exits(0).shows("memory checks: heap, stack, null");
+    assert_eq!(user.contents("out/s*/crashes/*"), saved);
 }
 
 #[test]
 fn the_default_is_off_with_a_reason_and_the_flag_overrules_that() {
     let user = with_gated_overflow(&[&STRIPPED[..], &["-DBEYOND=4"]].concat());
-    user.types(&format!("{FUZZ} {BUDGET}"))
-        .exits(0)
-        .shows("sanitizer off: not all of the malloc family is known by name");
+    user.types(&format!("{FUZZ} {BUDGET}")).exits(0).shows("the heap is not checked: ");
     user.types(&format!("{FUZZ} --sanitize {BUDGET}")).exits(1).shows("heap-overflow");
     assert_eq!(user.status("out")["stability"], 100.0);
-
-    let user = with_gated_overflow(&["-DBEYOND=4"]);
-    user.write("seeds/faulty", "\n");
-    let screen = user.types(&format!("{FUZZ} {BUDGET}")).exits(0).shows("a seed does not run clean");
-    user.types(screen.replays()[0]).exits(1);
 }
 
 #[test]
@@ -232,7 +226,7 @@ fn it_changes_no_outcome_in_the_corpora_of_the_published_modules() {
             let runs = user.types(&format!("afl-shim run {target} {flag} --input out/default/queue --json")).json();
             runs.iter().map(|run| (run["input"].clone(), report(run))).collect::<Vec<_>>()
         };
-        let plain = reports("");
+        let plain = reports("--no-sanitize");
         assert!(plain.len() > 20, "{name}");
         assert_eq!(reports("--sanitize"), plain, "{name}");
         assert!(!user.join("out/sanitizer").exists(), "{name}");

@@ -69,7 +69,7 @@ fn findings_are_grouped_minimised_located_and_confirmed() {
         assert_eq!(agreements(finding), ["same", "same"], "{finding}");
         user.types(text(&finding["replay"])).exits(1).shows(text(&finding["outcome"]));
     }
-    assert_eq!(one(&findings, "stack-overflow")["stack"][1]["name"], "fill_basket");
+    assert_eq!(one(&findings, "stack-overflow")["stack"][0]["name"], "fill_basket");
 
     let screen = user.types("afl-shim triage out").exits(1).shows("5 distinct findings from 9 inputs");
     screen.shows("on the original module: confirmed").shows("not counted: 1 input").shows("minimised from 9");
@@ -147,8 +147,8 @@ fn a_folder_that_is_not_as_expected_gets_a_message_or_a_plainer_report() {
     user.has_campaign("shop.wasm", &[b"x"], &[]);
     user.types("afl-shim triage out").exits(0).shows("no findings");
 
-    // The user's own copy has changed, and afl-fuzz was killed as it wrote.
-    user.write("shop.wasm", "rebuilt");
+    // The user's own copy has gone, and afl-fuzz was killed as it wrote.
+    fs::remove_file(user.join("shop.wasm")).unwrap();
     user.write("out/default/crashes/id:000000", "d0");
     user.write("out/default/crashes/id:000001", "");
     user.write("out/default/fuzzer_stats", "run_ti");

@@ -7,6 +7,7 @@ mod checks;
 mod climb;
 mod corpus;
 mod fields;
+mod first_input;
 mod lengths;
 mod mutations;
 mod novelty;
@@ -34,6 +35,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use shim_target::Target;
 
 use crate::files;
+pub use first_input::find_first_input;
 pub use search::{Limits, Search};
 use share::{Share, TURN};
 

@@ -8,10 +8,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
+use campaign::{Bug, Folder};
+use shim_target::Place;
+use wasm_server::WasmTarget;
+use wasm_server::backend::{Symbols, libraries};
 use wasm_server::instrument::{Plan, instrument};
 
-use crate::triage::Sorting;
-use crate::{Place, StoredTarget, Symbols, libraries};
 pub use flow::{Branch, Flow};
 pub use lcov::lcov;
 
@@ -54,11 +56,11 @@ pub struct Tally {
 
 impl Coverage {
     /// Replays the queue, the goals and the findings.
-    pub fn measure(target: &mut StoredTarget, symbols: &Symbols<'_>, findings: &Sorting) -> Result<Self> {
-        let module = target.module.clone();
-        let (_, instrumented) = instrument(&module, Plan { locate_edges: true, ..Plan::new(&target.options) })?;
+    pub fn measure(folder: &Folder, target: &mut WasmTarget, symbols: &Symbols<'_>, bugs: &[Bug]) -> Result<Self> {
+        let module = target.module().clone();
+        let (_, instrumented) = instrument(&module, Plan { locate_edges: true, ..Plan::new(target.options()) })?;
         let edges = &instrumented.layout.edges;
-        let replay::Totals { counts, growth, inputs } = replay::replay(target, edges.count, findings)?;
+        let replay::Totals { counts, growth, inputs } = replay::replay(folder, target, edges.count, bugs)?;
 
         let mut coverage = Self { functions: Vec::new(), files: BTreeMap::new(), growth, inputs };
         let mut located = instrumented.edge_offsets.as_slice();

@@ -3,8 +3,8 @@
 use std::fmt::{self, Write};
 
 use super::Text;
-use crate::Place;
 use crate::triage::Finding;
+use shim_target::Place;
 
 const FRAMES_SHOWN: usize = 16;
 
@@ -37,7 +37,7 @@ pub fn write(html: &mut String, findings: &[Finding]) -> fmt::Result {
 
 fn write_stack(html: &mut String, stack: &[Place]) -> fmt::Result {
     for place in stack.iter().take(FRAMES_SHOWN) {
-        writeln!(html, "  in <a href=#f{}>{}</a>", place.function, Text(&place.to_string()))?;
+        writeln!(html, "  in <a href=#f{}>{}</a>", place.function.unwrap_or_default(), Text(&place.to_string()))?;
     }
     match stack.len().saturating_sub(FRAMES_SHOWN) {
         0 => Ok(()),

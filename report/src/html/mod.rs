@@ -9,14 +9,16 @@ mod tables;
 use std::fmt::{self, Display, Write};
 
 use campaign::Status;
+use wasm_server::backend::Symbols;
+use wasm_server::module::Module;
 
 use crate::coverage::{Coverage, Tally};
 use crate::triage::Finding;
-use crate::{StoredTarget, Symbols};
 use sources::Sources;
 
 pub struct Page<'a> {
-    pub target: &'a StoredTarget,
+    pub name: &'a str,
+    pub module: &'a Module,
     pub symbols: &'a Symbols<'a>,
     pub status: &'a Status,
     pub findings: &'a [Finding],
@@ -26,9 +28,9 @@ pub struct Page<'a> {
 impl Page<'_> {
     pub fn render(&self) -> Result<String, fmt::Error> {
         let mut html = String::new();
-        let name = Text(self.target.folder.target_name());
+        let name = Text(self.name);
         let sources = Sources::read(self.coverage);
-        let wat = listings::wat_of_functions(&self.target.module, self.coverage, &sources);
+        let wat = listings::wat_of_functions(self.module, self.coverage, &sources);
         write!(
             html,
             "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\

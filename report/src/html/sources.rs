@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::Place;
 use crate::coverage::Coverage;
+use shim_target::Place;
 
 /// A module may name any file, and the page is made to be passed on. So only source code goes into it.
 const EXTENSIONS: [&str; 16] =

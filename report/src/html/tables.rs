@@ -6,8 +6,8 @@ use std::fmt::{self, Write};
 use super::listings::Wat;
 use super::sources::Sources;
 use super::{Number, Page, Text, library_class, write_tally};
-use crate::Symbols;
 use crate::coverage::{Branch, Coverage, Function};
+use wasm_server::backend::Symbols;
 
 /// Of the library's, and of the rest. The listings mark them all.
 const MOST_BRANCHES: usize = 500;

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use shim_target::InputShape;
 
+/// `unit` is the size of the pieces that stay whole.
 pub fn minimize(
     input: &[u8],
     shape: &InputShape,
+    unit: usize,
     time: Duration,
     shows_fault: impl FnMut(&[u8]) -> Result<bool>,
 ) -> Result<Vec<u8>> {
@@ -26,7 +28,7 @@ pub fn minimize(
             }
         }
     }
-    while search.remove_blocks(head)? {}
+    while search.remove_blocks(head, unit)? {}
     Ok(search.best)
 }
 
@@ -38,15 +40,15 @@ struct Search<F> {
 
 impl<F: FnMut(&[u8]) -> Result<bool>> Search<F> {
     /// Tries without each block after `head`, for ever shorter blocks. Says whether any could go.
-    fn remove_blocks(&mut self, head: usize) -> Result<bool> {
+    fn remove_blocks(&mut self, head: usize, unit: usize) -> Result<bool> {
         let before = self.best.len();
-        let mut length = before.saturating_sub(head).next_power_of_two();
+        let mut length = before.saturating_sub(head).div_ceil(unit).next_power_of_two();
         while length > 0 {
             let mut start = head;
             while start < self.best.len() && Instant::now() < self.deadline {
-                if !self.remove(start..start + length)? {
+                if !self.remove(start..start + length * unit)? {
                     // Short blocks are tokens or pairs of brackets, which may start anywhere.
-                    start += if length <= 4 { 1 } else { length };
+                    start += unit * if length <= 4 { 1 } else { length };
                 }
             }
             length = if length <= 4 { length - 1 } else { length / 2 };

@@ -1,147 +1,144 @@
-//! Sorts a campaign's crashes and hangs into distinct findings, and looks closely at each.
+//! Looks closely at each of a campaign's bugs.
 
-mod confirm;
-mod groups;
-mod last_words;
 mod minimize;
-mod sighting;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use campaign::files;
+use campaign::same_bug::is_same_fault;
+use campaign::{Bug, Folder, GLANCE, State, files};
 use serde::Serialize;
-use shim_target::{InputShape, Outcome};
-use wasm_server::Options;
-
-use crate::{Place, StoredTarget, Symbols};
-pub use confirm::{Agreement, Check};
-pub use groups::{Group, Sorting, sort};
-use sighting::Sighting;
+use shim_target::{Backend, Diagnosis, Opinion, Outcome, Place, Related, Runner};
 
 /// What all the findings together may spend on minimising, unless that leaves one under the second.
 const MINIMIZING_TIME: (Duration, Duration) = (Duration::from_secs(4), Duration::from_millis(100));
+/// However slow the target, a finding gets the time for this many tries.
+const LEAST_TRIES: u32 = 24;
+const OUTPUT_LINES: usize = 10;
 
-/// One distinct finding. Any text in it may come from the module.
+/// One distinct finding. Any text in it may come from the target.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
-    /// `crash`, `hang`, or `rejected` for running out of the memory that `--max-memory` allows.
-    pub outcome: &'static str,
-    pub kind: &'static str,
+    /// `crash` or `hang`.
+    pub outcome: String,
+    pub state: State,
+    pub kind: String,
     pub message: String,
     pub stack: Vec<Place>,
+    /// The library function that the first frame had called.
+    pub called: Option<String>,
     pub related: Vec<Related>,
-    pub count: u64,
+    pub count: usize,
     /// The smallest that we have.
     pub input: PathBuf,
     pub bytes: usize,
     /// The campaign's own file, from which `input` was made.
     pub found: PathBuf,
     pub found_bytes: usize,
-    /// What a function of numbers reads from `input`.
+    /// Each of the campaign's files that shows this bug.
+    pub inputs: Vec<PathBuf>,
+    /// What the target reads from `input`, if that is no plain string of bytes.
     pub arguments: Option<Vec<String>>,
-    /// The last lines that the module printed.
+    /// The last lines that the target printed.
     pub output: Vec<String>,
     pub stubs: Vec<String>,
     /// A silent memory bug that the same input meets earlier, and that may be the cause.
     pub sanitizer: Option<String>,
-    pub original: Option<Check>,
-    pub other_engine: Option<Check>,
-    /// Those that it shows under.
     #[serde(skip)]
-    pub options: Options,
+    pub opinions: Vec<Opinion>,
 }
 
-/// Where the memory in question was "allocated" or "freed".
-#[derive(Clone, Debug, Serialize)]
-pub struct Related {
-    pub what: String,
-    pub stack: Vec<Place>,
-}
-
-impl Group {
-    /// The finding as its shortest input shows it. Runs nothing.
-    pub fn describe(&self, target: &StoredTarget, symbols: &Symbols<'_>) -> Finding {
-        self.finding(&self.sighting, &self.input, target, symbols)
+impl Finding {
+    /// The bug as its best input shows it. Runs nothing.
+    pub fn of(bug: &Bug) -> Self {
+        let (fault, found) = (bug.fault.clone(), bug.inputs[0].clone());
+        let bytes = found.metadata().map_or(0, |file| file.len() as usize);
+        let mut finding = Self {
+            outcome: fault.outcome,
+            state: fault.state,
+            kind: fault.kind,
+            message: fault.message,
+            stack: fault.stack,
+            called: None,
+            related: Vec::new(),
+            count: bug.inputs.len(),
+            input: found.clone(),
+            bytes,
+            found,
+            found_bytes: bytes,
+            inputs: bug.inputs.clone(),
+            arguments: None,
+            output: Vec::new(),
+            stubs: Vec::new(),
+            sanitizer: None,
+            opinions: Vec::new(),
+        };
+        bug.diagnosis.iter().for_each(|diagnosis| finding.take_details(diagnosis));
+        finding
     }
 
-    /// Minimises an input, saves it in the campaign's `triage/`, and gets second opinions on it.
-    /// `groups` is how many share the time.
-    pub fn examine(&self, target: &mut StoredTarget, symbols: &Symbols<'_>, groups: usize) -> Result<Finding> {
-        if !self.sighting.outcome.is_finding() {
-            return Ok(self.describe(target, symbols));
+    fn take_details(&mut self, diagnosis: &Diagnosis) {
+        self.output = diagnosis.last_lines(OUTPUT_LINES);
+        let Diagnosis { message, stack, called, related, arguments, stubs, earlier_fault, .. } = diagnosis.clone();
+        (self.message, self.stack, self.called) = (message.unwrap_or_default(), stack, called);
+        (self.related, self.arguments, self.stubs, self.sanitizer) = (related, arguments, stubs, earlier_fault);
+    }
+}
+
+pub struct Triage<'a> {
+    pub folder: &'a Folder,
+    pub backend: &'a dyn Backend,
+    pub runner: &'a mut dyn Runner,
+    /// How many bugs share the time.
+    pub bugs: usize,
+}
+
+impl Triage<'_> {
+    /// Minimises the bug's input, saves it in the campaign's `triage/`, and gets second opinions on it.
+    pub fn examine(&mut self, bug: &Bug) -> Result<Finding> {
+        let mut finding = Finding::of(bug);
+        let Some(mut diagnosis) = bug.diagnosis.clone() else {
+            return Ok(finding);
+        };
+        let mut input = files::read_input(&finding.found)?;
+        // A flaky fault cannot tell a needed byte from a needless one.
+        if finding.state == State::Confirmed
+            && let Some(smaller) = self.minimize(&input, &diagnosis)?
+        {
+            (input, diagnosis) = smaller;
         }
-        let time = (MINIMIZING_TIME.0 / groups.max(1) as u32).max(MINIMIZING_TIME.1);
-        let mut smallest = self.minimize(target, symbols, time)?;
-        let mut path = self.path.clone();
-        if let Some((input, sighting)) = &smallest {
-            path = target.folder.path().join("triage").join(format!("{}-{}", sighting.kind(), files::digest(input)));
-            if let Err(error) = files::write(&path, input) {
+        let path = self.folder.path().join("triage").join(format!("{}-{}", finding.kind, files::digest(&input)));
+        match files::write(&path, &input) {
+            Ok(()) => finding.input = path,
+            Err(error) => {
                 tracing::warn!("the minimised input is not kept: {error:#}");
-                (path, smallest) = (self.path.clone(), None);
+                return Ok(finding);
             }
         }
-        let (input, sighting) = smallest.as_ref().map_or((&self.input, &self.sighting), |(input, seen)| (input, seen));
-        Ok(Finding {
-            input: path,
-            sanitizer: confirm::earlier_memory_bug(target, symbols, sighting, input),
-            original: Some(confirm::on_original(target, sighting, input)),
-            other_engine: Some(confirm::on_other_engine(target, sighting, input)),
-            ..self.finding(sighting, input, target, symbols)
-        })
+        finding.bytes = input.len();
+        finding.take_details(&diagnosis);
+        finding.opinions = self.backend.second_opinions(&input, &diagnosis);
+        Ok(finding)
     }
 
     /// `None` if there is nothing to take away.
-    fn minimize(
-        &self,
-        target: &mut StoredTarget,
-        symbols: &Symbols<'_>,
-        time: Duration,
-    ) -> Result<Option<(Vec<u8>, Sighting)>> {
-        let (options, shape) = (&self.sighting.options, target.input_shape.clone());
-        let trial_options = sighting::quick(options, self.sighting.elapsed);
-        let input = minimize::minimize(&self.input, &shape, time, |input| {
-            Ok(Sighting::of(target, symbols, &trial_options, input)?.is_like(&self.sighting))
+    fn minimize(&mut self, input: &[u8], original: &Diagnosis) -> Result<Option<(Vec<u8>, Diagnosis)>> {
+        let is_hang = original.outcome == Outcome::Hang;
+        let limit = if is_hang { GLANCE } else { GLANCE.max(original.elapsed * 3) };
+        let mut time = (MINIMIZING_TIME.0 / self.bugs.max(1) as u32).max(MINIMIZING_TIME.1);
+        if self.backend.traits().is_exclusive {
+            time = time.max(original.elapsed * LEAST_TRIES);
+        }
+        let (shape, unit) = (self.runner.target().input_shape(), self.backend.traits().input_unit.max(1));
+        let smaller = minimize::minimize(input, &shape, unit, time, |input| {
+            Ok(is_same_fault(&self.runner.diagnose(input, Some(limit))?, original))
         })?;
-        if input == self.input {
+        if smaller == input {
             return Ok(None);
         }
         // An input that was cut short may only be slow.
-        let sighting = Sighting::of(target, symbols, options, &input)?;
-        Ok(sighting.is_like(&self.sighting).then_some((input, sighting)))
-    }
-
-    fn finding(&self, sighting: &Sighting, input: &[u8], target: &StoredTarget, symbols: &Symbols<'_>) -> Finding {
-        let (related, stubs) = match &sighting.outcome {
-            Outcome::Crash(crash) => (crash.related.as_slice(), crash.stubs.clone()),
-            _ => Default::default(),
-        };
-        let describe =
-            |event: &shim_target::Event| Related { what: event.what.clone(), stack: symbols.stack(&event.stack) };
-        Finding {
-            outcome: sighting.outcome.name(),
-            kind: sighting.kind(),
-            message: sighting.message(symbols),
-            stack: symbols.stack(&sighting.stack),
-            related: related.iter().map(describe).collect(),
-            count: self.count,
-            input: self.path.clone(),
-            bytes: input.len(),
-            found: self.path.clone(),
-            found_bytes: self.input.len(),
-            arguments: match &target.input_shape {
-                InputShape::Typed { fields, .. } if !fields.is_empty() => {
-                    Some(wasm_server::typed::decode(fields, input))
-                }
-                _ => None,
-            },
-            output: last_words::last_lines(&sighting.output),
-            stubs,
-            sanitizer: None,
-            original: None,
-            other_engine: None,
-            options: sighting.options.clone(),
-        }
+        let diagnosis = self.runner.diagnose(&smaller, None)?;
+        Ok(is_same_fault(&diagnosis, original).then_some((smaller, diagnosis)))
     }
 }

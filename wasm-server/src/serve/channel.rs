@@ -14,7 +14,8 @@ use serde::de::DeserializeOwned;
 use super::shared_memory::{SharedMemory, receive_descriptors, send_descriptors};
 use super::stream::Stream;
 
-pub const MAX_FRAME_BYTES: usize = 64 << 20;
+/// The largest input, and room for the message before it.
+pub const MAX_FRAME_BYTES: usize = shim_target::MAX_REPLAY_BYTES + 64;
 const LENGTH_BYTES: usize = size_of::<u32>();
 
 pub struct Channel {

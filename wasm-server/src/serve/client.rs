@@ -3,23 +3,30 @@
 //! A whole run, with any reconnecting, happens in [`Target::settle`], before AFL++'s clock starts.
 //! So only the server's time limit makes a hang, and never a slow or broken link.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Component, Path};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
-use shim_target::{ComparisonSink, InputShape, MAX_INPUT_BYTES, Outcome, Target, printable};
+use shim_target::{
+    ActiveChecks, Checked, ComparisonSink, Diagnosis, InputShape, MAX_REPLAY_BYTES, Outcome, Runner, Target, printable,
+};
 
 use super::address::Address;
 use super::channel::{Channel, MAX_FRAME_BYTES};
 use super::hits;
-use super::messages::{Description, Dictionary, Hello, MAGIC, Ran, Reply, Request, VERSION, Welcome};
+use super::messages::{Dictionary, Hello, MAGIC, Ran, Reply, Request, VERSION, Welcome};
 use super::placement::{self, Placement};
 use super::stream::Stream;
 
 /// A server may have to compile before it answers.
 const COMPILING_PATIENCE: Duration = Duration::from_secs(600);
-/// On top of the server's own time limit.
+/// Explaining an input may take this many of the server's time limits, most of them under the checks.
+const LIMITS_PER_REQUEST: u32 = 25;
+/// On top of that.
 const RUNNING_PATIENCE: Duration = Duration::from_secs(60);
 /// For one input, which may be what brings the server down.
 const RETRIES: u32 = 3;
@@ -32,11 +39,9 @@ pub struct Remote {
     welcome: Welcome,
     /// Whether runs report comparisons, once the server has been asked to prepare.
     comparing: Option<bool>,
-    describing: bool,
     dictionary: Dictionary,
     settled: Option<Ran>,
     hits: Vec<u8>,
-    description: Description,
 }
 
 impl Remote {
@@ -47,11 +52,9 @@ impl Remote {
             channel,
             welcome,
             comparing: None,
-            describing: false,
             dictionary: Dictionary::new(),
             settled: None,
             hits: Vec::new(),
-            description: Description::default(),
         })
     }
 
@@ -59,17 +62,23 @@ impl Remote {
         &self.welcome
     }
 
-    /// Has every run also bring [`Remote::results`] and [`Remote::output`].
-    pub fn describing_runs(self) -> Self {
-        Self { describing: true, ..self }
-    }
-
-    pub fn results(&self) -> Vec<String> {
-        self.description.results.clone()
-    }
-
-    pub fn output(&self) -> &[u8] {
-        &self.description.output
+    /// The files that an output folder keeps of the server's target.
+    pub fn files(&mut self) -> Result<Vec<(OsString, Vec<u8>)>> {
+        let mut files = Vec::new();
+        for (number, (name, size)) in self.welcome.files.clone().into_iter().enumerate() {
+            let name = OsString::from_vec(name);
+            let stays_inside = Path::new(&name).components().all(|part| matches!(part, Component::Normal(_)));
+            ensure!(stays_inside, "the server names a file outside the output folder");
+            let mut bytes = Vec::new();
+            while bytes.len() < size {
+                self.channel.send(&Request::File { number, start: bytes.len() }, &[])?;
+                let ((), piece) = reply(&mut self.channel)?;
+                ensure!(!piece.is_empty(), "the server sent only part of a file");
+                bytes.extend_from_slice(piece);
+            }
+            files.push((name, bytes));
+        }
+        Ok(files)
     }
 
     fn prepare_for(&mut self, comparing: bool) -> Result<()> {
@@ -92,19 +101,28 @@ impl Remote {
                 channel.upgrade_as_client(upgrade)?;
             }
         }
-        channel.set_patience(Duration::from_millis(self.welcome.timeout_ms).saturating_add(RUNNING_PATIENCE))
+        channel.set_patience(
+            Duration::from_millis(self.welcome.timeout_ms).saturating_mul(LIMITS_PER_REQUEST) + RUNNING_PATIENCE,
+        )
     }
 
     fn exchange(&mut self, input: &[u8], comparing: bool) -> Result<Ran> {
-        ensure!(input.len() <= MAX_INPUT_BYTES, "the input is longer than the limit of {MAX_INPUT_BYTES} bytes");
         self.prepare_for(comparing)?;
-        let request = Request::Run { comparing, describing: self.describing };
+        self.ask(&Request::Run { comparing }, input)
+    }
+
+    /// Sends a request about `input`. The counters of a run are left in `hits`.
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request, input: &[u8]) -> Result<T> {
+        ensure!(input.len() <= MAX_REPLAY_BYTES, "the input is longer than the limit of {MAX_REPLAY_BYTES} bytes");
+        self.prepare_for(false)?;
         // Running an input twice does no harm, since each run meets the same state.
         self.with_retries(|remote| {
-            remote.channel.send(&request, input)?;
-            let (ran, hits) = reply(&mut remote.channel)?;
-            hits.clone_into(&mut remote.hits);
-            Ok(ran)
+            remote.channel.send(request, input)?;
+            let (answer, hits) = reply(&mut remote.channel)?;
+            if matches!(request, Request::Run { .. }) {
+                hits.clone_into(&mut remote.hits);
+            }
+            Ok(answer)
         })
     }
 
@@ -140,21 +158,18 @@ impl Remote {
         };
         ensure!(
             (welcome.fingerprint, welcome.map_size) == (self.welcome.fingerprint, self.welcome.map_size),
-            "it came back with another module or harness"
+            "it came back with another module, harness or options"
         );
         (self.channel, self.welcome) = (channel, welcome);
         Ok(())
     }
 
     fn finish(&mut self, input: &[u8], map: &mut [u8], comparing: bool) -> Result<Ran> {
-        let mut ran = match self.settled.take() {
+        let ran = match self.settled.take() {
             Some(ran) if !comparing || self.comparing == Some(true) => ran,
             _ => self.exchange(input, comparing)?,
         };
         hits::put(&self.hits, map)?;
-        if let Some(description) = ran.description.take() {
-            self.description = description;
-        }
         Ok(ran)
     }
 }
@@ -194,12 +209,38 @@ impl Target for Remote {
         Ok(ran.outcome)
     }
 
+    fn adds_checks(&self) -> bool {
+        self.welcome.adds_checks
+    }
+
+    fn check(&mut self, input: &[u8]) -> Result<Checked> {
+        self.ask(&Request::Check, input)
+    }
+
     fn dictionary(&self) -> Vec<Vec<u8>> {
         self.dictionary.clone()
     }
 
     fn input_shape(&self) -> InputShape {
         self.welcome.input_shape.clone()
+    }
+}
+
+impl Runner for Remote {
+    fn target(&mut self) -> &mut dyn Target {
+        self
+    }
+
+    fn diagnose(&mut self, input: &[u8], limit: Option<Duration>) -> Result<Diagnosis> {
+        self.ask(&Request::Diagnose { limit }, input)
+    }
+
+    fn checks(&self) -> ActiveChecks {
+        self.welcome.checks.clone()
+    }
+
+    fn detects(&self, kind: &str) -> bool {
+        self.welcome.blind_spots.iter().all(|blind| blind != kind)
     }
 }
 

@@ -1,12 +1,14 @@
 //! What client and server say. Any change to these, or to the types in them, needs a new [`VERSION`].
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
-use shim_target::{Comparison, InputShape, Outcome, Relation};
+use shim_target::{ActiveChecks, Comparison, InputShape, Outcome, Relation};
 
 use super::placement::Placement;
 
 pub const MAGIC: [u8; 8] = *b"afl-shim";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The client's first frame, the same in every version.
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,16 @@ pub struct Welcome {
     pub map_size: usize,
     pub input_shape: InputShape,
     pub timeout_ms: u64,
+    pub has_goal: bool,
+    pub checks: ActiveChecks,
+    pub adds_checks: bool,
+    /// The kinds of crash that its checks would let pass.
+    pub blind_spots: Vec<String>,
+    /// Its options and the origin of its target, as the JSON that an output folder keeps.
+    pub settings: String,
+    pub origin: String,
+    /// The names and sizes of the files that an output folder keeps.
+    pub files: Vec<(Vec<u8>, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +54,13 @@ pub enum Request {
     /// The descriptors came. Not answered, and all later frames go through the memory.
     UseMemory,
     /// Its tail is the input. Answered by [`Ran`].
-    Run { comparing: bool, describing: bool },
+    Run { comparing: bool },
+    /// Its tail is the input. Answered by a `Checked`.
+    Check,
+    /// Its tail is the input. Answered by a `Diagnosis`.
+    Diagnose { limit: Option<Duration> },
+    /// Answered by a tail with a piece of one of [`Welcome::files`].
+    File { number: usize, start: usize },
 }
 
 pub type Dictionary = Vec<Vec<u8>>;
@@ -52,14 +70,6 @@ pub type Dictionary = Vec<Vec<u8>>;
 pub struct Ran {
     pub outcome: Outcome,
     pub comparisons: Vec<(u32, OwnedComparison)>,
-    pub description: Option<Description>,
-}
-
-/// What `afl-shim run` shows beside the outcome.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Description {
-    pub results: Vec<String>,
-    pub output: Vec<u8>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,10 +109,10 @@ mod tests {
     }
 
     #[test]
-    fn the_bytes_are_those_of_version_1() {
-        assert_eq!(bytes(Hello { magic: MAGIC, version: VERSION }), b"afl-shim\x01");
+    fn the_bytes_are_those_of_version_2() {
+        assert_eq!(bytes(Hello { magic: MAGIC, version: VERSION }), b"afl-shim\x02");
         assert_eq!(bytes(Reply::<()>::Err("no".into())), b"\x01\x02no");
-        assert_eq!(bytes(Request::Run { comparing: true, describing: false }), [3, 1, 0]);
+        assert_eq!(bytes(Request::Run { comparing: true }), [3, 1]);
 
         let rejection = Rejection { kind: RejectionKind::OutOfMemory, message: "m".into() };
         assert_eq!(bytes(Outcome::Rejected(rejection)), b"\x01\x05\x01m");
@@ -114,7 +124,7 @@ mod tests {
             stubs: Vec::new(),
             related: Vec::new(),
         };
-        let ran = Ran { outcome: Outcome::Crash(crash.into()), comparisons: Vec::new(), description: None };
-        assert_eq!(bytes(ran), b"\x02\x08\x01m\xAC\x02\x01\x07\x00\x09\x00\x00\x00\x00");
+        let ran = Ran { outcome: Outcome::Crash(crash.into()), comparisons: Vec::new() };
+        assert_eq!(bytes(ran), b"\x02\x08\x01m\xAC\x02\x01\x07\x00\x09\x00\x00\x00");
     }
 }

@@ -1,22 +1,25 @@
 //! Takes connections, and gives each a thread.
 
+use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use shim_target::{Target, printable};
+use shim_target::{Backend, Description, Target, printable};
 
 use super::channel::{Channel, HungUp};
 use super::listener::Listener;
 use super::messages::{Hello, MAGIC, Reply, VERSION, Welcome};
 use super::session::Session;
 use super::stream::Stream;
+use crate::backend::ModuleBackend;
 use crate::settings::Settings;
-use crate::{Harness, Options, WasmTarget, with_large_stack};
+use crate::{Engine, Harness, Options, WasmTarget, with_large_stack};
 
 const HELLO_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_HELLO_BYTES: usize = 64;
@@ -35,6 +38,7 @@ pub struct Server {
     /// Never runs an input. Each client gets a duplicate.
     original: Mutex<WasmTarget>,
     welcome: Welcome,
+    description: Description,
     limits: Limits,
     connections: Seats,
     clients: Seats,
@@ -43,21 +47,31 @@ pub struct Server {
 impl Server {
     /// Compiles the module and runs its set-up.
     pub fn new(settings: &Settings, limits: Limits) -> Result<Self> {
+        let backend = ModuleBackend::new(settings.clone());
         let Settings { harness, options, .. } = settings;
         let mut original = settings.open()?;
-        let steps = Harness { module: PathBuf::new(), ..harness.clone() }.to_toml()?;
-        let fingerprint = fingerprint(&harness.module, &steps, options)?;
+        let description = backend.describe()?;
         original.prepare()?;
+        original.prepare_checks()?;
+        let file = |(name, bytes): &(OsString, Vec<u8>)| (name.as_bytes().to_vec(), bytes.len());
         Ok(Self {
             welcome: Welcome {
-                module_name: harness.module.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-                harness: steps,
-                fingerprint,
+                module_name: backend.name(),
+                harness: Harness { module: PathBuf::new(), ..harness.clone() }.to_toml()?,
+                fingerprint: fingerprint(&description, options)?,
                 seed: settings.seed(&original.input_shape())?,
                 map_size: original.map_size(),
                 input_shape: original.input_shape(),
                 timeout_ms: options.timeout_ms,
+                has_goal: backend.traits().has_goal,
+                checks: original.active_checks(),
+                adds_checks: original.adds_checks(),
+                blind_spots: original.blind_spots(),
+                settings: description.settings.to_string(),
+                origin: description.origin.to_string(),
+                files: description.files.iter().map(file).collect(),
             },
+            description,
             original: Mutex::new(original),
             limits,
             connections: Seats::new(limits.clients.saturating_add(MAX_STRANGERS)),
@@ -115,16 +129,15 @@ impl Server {
         tracing::debug!("a client has come");
         channel.set_patience(self.limits.idle)?;
         let duplicate = || self.original.lock().unwrap_or_else(PoisonError::into_inner).duplicate();
-        Session::serve(channel, duplicate)
+        Session::serve(channel, &self.description, duplicate)
     }
 }
 
-/// Leaves out the engine, the time limit and the module's place, which may change in a restart.
-fn fingerprint(module: &Path, steps: &str, options: &Options) -> Result<u64> {
-    let module = fs::read(module).with_context(|| format!("cannot read {}", module.display()))?;
+/// Leaves out the engine and the module's place, which may change in a restart.
+fn fingerprint(target: &Description, options: &Options) -> Result<u64> {
+    let options = serde_json::to_string(&Options { engine: Engine::default(), ..options.clone() })?;
     let mut hasher = DefaultHasher::new();
-    (env!("CARGO_PKG_VERSION"), module, steps).hash(&mut hasher);
-    (options.exit_is_crash, options.skip_libc).hash(&mut hasher);
+    (env!("CARGO_PKG_VERSION"), &target.files, options).hash(&mut hasher);
     Ok(hasher.finish())
 }
 

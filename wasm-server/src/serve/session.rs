@@ -1,19 +1,20 @@
 //! The server's side of one client, after the hello.
 
 use anyhow::{Context, Result, ensure};
-use shim_target::{Comparison, ComparisonSink, MAX_INPUT_BYTES, Target};
+use shim_target::{Comparison, ComparisonSink, Description, Runner};
 
-use super::channel::Channel;
+use super::channel::{Channel, MAX_FRAME_BYTES};
 use super::hits;
-use super::messages::{Description, OwnedComparison, Ran, Reply, Request};
+use super::messages::{OwnedComparison, Ran, Reply, Request};
 use crate::WasmTarget;
+use crate::backend::ModuleRunner;
 
-const MAX_REQUEST_BYTES: usize = MAX_INPUT_BYTES + 64;
 /// Keeps a reply under the limit of a frame, and is far more than AFL++ can use.
 const MAX_COMPARISONS: usize = 500_000;
+const FILE_PIECE_BYTES: usize = 8 << 20;
 
 pub struct Session {
-    target: WasmTarget,
+    runner: ModuleRunner,
     map_size: usize,
     /// Zero between runs.
     map: Vec<u8>,
@@ -22,24 +23,42 @@ pub struct Session {
 
 impl Session {
     /// Ends only in an error, which is `HungUp` when all went well.
-    pub fn serve(channel: &mut Channel, duplicate: impl Fn() -> Result<WasmTarget>) -> Result<()> {
+    pub fn serve(
+        channel: &mut Channel,
+        target: &Description,
+        duplicate: impl Fn() -> Result<WasmTarget>,
+    ) -> Result<()> {
+        const TOO_EARLY: &str = "an input came before the request to prepare";
         let (mut session, mut offered) = (None::<Self>, None);
         loop {
-            match channel.receive(MAX_REQUEST_BYTES)? {
-                (Request::Run { comparing, describing }, input) => {
-                    let session = session.as_mut().context("an input came before the request to prepare")?;
-                    let ran = session.run(input, comparing, describing)?;
+            match channel.receive(MAX_FRAME_BYTES)? {
+                (Request::Run { comparing }, input) => {
+                    let session = session.as_mut().context(TOO_EARLY)?;
+                    let ran = session.run(input, comparing)?;
                     channel.send(&Reply::Ok(ran), &session.hits)?;
+                }
+                (Request::Check, input) => {
+                    let checked = session.as_mut().context(TOO_EARLY)?.runner.target().check(input)?;
+                    channel.send(&Reply::Ok(checked), &[])?;
+                }
+                (Request::Diagnose { limit }, input) => {
+                    let diagnosis = session.as_mut().context(TOO_EARLY)?.runner.diagnose(input, limit)?;
+                    channel.send(&Reply::Ok(diagnosis), &[])?;
+                }
+                (Request::File { number, start }, _) => {
+                    let rest = target.files.get(number).and_then(|(_, bytes)| bytes.get(start..));
+                    let rest = rest.context("there is no such piece of a file")?;
+                    channel.send(&Reply::Ok(()), &rest[..rest.len().min(FILE_PIECE_BYTES)])?;
                 }
                 (Request::Prepare { comparing, placement }, _) => {
                     ensure!(session.is_none(), "the request to prepare came twice");
-                    let mut target = duplicate()?;
+                    let mut runner = ModuleRunner::new(duplicate()?);
                     if comparing {
-                        target.prepare_comparing()?;
+                        runner.target().prepare_comparing()?;
                     }
                     placement.inspect(|placement| placement.follow());
-                    channel.send(&Reply::Ok(target.dictionary()), &[])?;
-                    session = Some(Self::new(target));
+                    channel.send(&Reply::Ok(runner.target().dictionary()), &[])?;
+                    session = Some(Self::new(runner));
                 }
                 (Request::OfferMemory, _) => offered = Some(channel.offer_upgrade()?),
                 (Request::UseMemory, _) => channel.upgrade_as_server(offered.take().context("no memory was offered")?),
@@ -47,21 +66,18 @@ impl Session {
         }
     }
 
-    fn new(target: WasmTarget) -> Self {
-        let map_size = target.map_size();
-        Self { target, map_size, map: vec![0; map_size.next_multiple_of(hits::BLOCK_BYTES)], hits: Vec::new() }
+    fn new(mut runner: ModuleRunner) -> Self {
+        let map_size = runner.target().map_size();
+        Self { runner, map_size, map: vec![0; map_size.next_multiple_of(hits::BLOCK_BYTES)], hits: Vec::new() }
     }
 
-    fn run(&mut self, input: &[u8], comparing: bool, describing: bool) -> Result<Ran> {
-        ensure!(input.len() <= MAX_INPUT_BYTES, "an input is over the limit of {MAX_INPUT_BYTES} bytes");
-        let (target, map) = (&mut self.target, &mut self.map[..self.map_size]);
+    fn run(&mut self, input: &[u8], comparing: bool) -> Result<Ran> {
+        let (target, map) = (self.runner.target(), &mut self.map[..self.map_size]);
         let mut comparisons = Comparisons::default();
         let outcome =
             if comparing { target.run_comparing(input, map, &mut comparisons)? } else { target.run(input, map)? };
         hits::take(&mut self.map, &mut self.hits);
-        let description =
-            describing.then(|| Description { results: target.results(), output: target.output().to_vec() });
-        Ok(Ran { outcome, comparisons: comparisons.0, description })
+        Ok(Ran { outcome, comparisons: comparisons.0 })
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::{Variables, parse_switch};
+use crate::options::CheckChoice;
 use crate::{Engine, Role};
 
 const OPTIONS: &str = "WebAssembly options";
@@ -49,10 +50,13 @@ pub struct TargetArgs {
     #[arg(long, value_name = "BOOL", value_parser = parse_switch, help_heading = OPTIONS)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub skip_libc: Option<bool>,
-    /// Catch memory bugs that do not trap: all, or some of heap,stack,null [env: SHIM_SANITIZE]
+    /// Run every input under these memory checks: all, or some of heap,stack,null [env: SHIM_SANITIZE]
     #[arg(long, value_name = "CHECKS", help_heading = OPTIONS)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
-    pub sanitize: Option<crate::sanitizer::Checks>,
+    pub sanitize: Option<CheckChoice>,
+    /// Turn the memory checks off [env: SHIM_NO_SANITIZE]
+    #[arg(long, alias = "no-sanitizer-replay", conflicts_with = "sanitize", help_heading = OPTIONS)]
+    pub no_sanitize: bool,
 }
 
 impl TargetArgs {

@@ -9,6 +9,8 @@ use shim_target::{InputShape, Scalar, Target};
 
 use super::arguments::{is_harness_file, parse_import, parse_mebibytes, parse_milliseconds};
 use super::{Setting, TargetArgs, Variables};
+use crate::options::CheckChoice;
+use crate::sanitizer::Checks;
 use crate::{Harness, Options, WasmTarget, typed};
 
 #[derive(Clone, Debug)]
@@ -48,6 +50,11 @@ impl Settings {
         let harness = harness(&file, &given)?;
         given.target = Some(file);
         Ok(Self { harness, options: options(arguments, variables)?, given, type_names })
+    }
+
+    pub fn of_harness_file(file: &Path, options: Options) -> Result<Self> {
+        let given = TargetArgs { target: Some(file.to_owned()), ..TargetArgs::default() };
+        Ok(Self { harness: Harness::read(file)?, options, given, type_names: None })
     }
 
     /// Checks the module against the settings. It is not yet compiled.
@@ -99,7 +106,7 @@ impl Settings {
             given.max_memory.is_some(),
             given.exit_is_crash.is_some(),
             given.skip_libc.is_some(),
-            given.sanitize.is_some(),
+            given.sanitize.is_some() || given.no_sanitize,
         ];
         let pairs = named(&self.options).into_iter();
         (pairs.zip(named(&Options::default())).zip(was_flag))
@@ -141,14 +148,6 @@ impl Settings {
     }
 }
 
-impl Options {
-    /// The flags for those that differ from the defaults.
-    pub fn unusual_flags(&self) -> Vec<OsString> {
-        let unusual = named(self).into_iter().filter(|option| !named(&Self::default()).contains(option));
-        unusual.map(|(name, value)| format!("--{name}={value}").into()).collect()
-    }
-}
-
 /// Each option by the name of its flag.
 fn named(options: &Options) -> [(&'static str, String); 6] {
     [
@@ -157,7 +156,7 @@ fn named(options: &Options) -> [(&'static str, String); 6] {
         ("max-memory", options.max_memory_mib.to_string()),
         ("exit-is-crash", options.exit_is_crash.to_string()),
         ("skip-libc", options.skip_libc.to_string()),
-        ("sanitize", options.sanitize.to_string()),
+        ("sanitize", options.check_choice().to_string()),
     ]
 }
 
@@ -166,14 +165,17 @@ fn options(flags: &TargetArgs, variables: &Variables) -> Result<Options> {
     let engine = variables.or_parsed(flags.engine, &["SHIM_ENGINE"])?;
     let timeout = variables.or_converted(flags.timeout, &["SHIM_TIMEOUT"], parse_milliseconds)?;
     let memory = variables.or_converted(flags.max_memory, &["SHIM_MAX_MEMORY"], parse_mebibytes)?;
+    let is_off =
+        variables.or_switch(flags.no_sanitize.then_some(true), &["SHIM_NO_SANITIZE", "SHIM_NO_SANITIZER_REPLAY"])?;
+    let named = variables.or_parsed(flags.sanitize, &["SHIM_SANITIZE"])?.filter(|_| !flags.no_sanitize);
+    let checks = named.unwrap_or(if is_off { CheckChoice::Exactly(Checks::default()) } else { CheckChoice::Default });
     Ok(Options {
         engine: engine.unwrap_or(default.engine),
         timeout_ms: timeout.unwrap_or(default.timeout_ms),
         max_memory_mib: memory.unwrap_or(default.max_memory_mib),
         exit_is_crash: variables.or_switch(flags.exit_is_crash, &["SHIM_EXIT_IS_CRASH"])?,
         skip_libc: variables.or_switch(flags.skip_libc, &["SHIM_SKIP_LIBC", "WASI_FILTER"])?,
-        sanitize: variables.or_parsed(flags.sanitize, &["SHIM_SANITIZE"])?.unwrap_or_default(),
-        ..default
+        ..default.with_checks(checks)
     })
 }
 

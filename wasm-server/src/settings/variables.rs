@@ -25,6 +25,7 @@ pub const KEYS: &[&str] = &[
     "SHIM_EXIT_IS_CRASH",
     "SHIM_SKIP_LIBC",
     "SHIM_SANITIZE",
+    "SHIM_NO_SANITIZE",
     "SHIM_AFL_DIR",
     "SHIM_SEEDS",
     "SHIM_OUT",

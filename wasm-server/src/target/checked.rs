@@ -1,22 +1,37 @@
 //! The second build of a module, which has the memory checks that suit it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
-use shim_target::{Checked, Outcome, Target};
+use shim_target::{ActiveChecks, Checked, Crash, CrashKind, Outcome, SOME_MEMORY_CHECK, Target};
 
 use super::{Loaded, PLAIN, WasmTarget};
 use crate::Options;
 use crate::module::Module;
 use crate::sanitizer::{self, Checks};
+use crate::session::SetupFault;
 
 #[derive(Default)]
 pub struct DefaultChecks {
-    pub checks: Checks,
+    checks: Checks,
     /// A sentence on each check that is left out.
     gaps: Vec<String>,
     /// The module with those checks, which duplicates share.
     loaded: Mutex<Option<Arc<Loaded>>>,
+    /// Set if that build does not get through its set-up.
+    failure: OnceLock<SetupFailure>,
+}
+
+enum SetupFailure {
+    /// Every input meets this fault, since it comes before all of them.
+    Check(Box<Crash>),
+    Other(String),
+}
+
+impl DefaultChecks {
+    pub fn are_usable(&self) -> bool {
+        self.checks.any() && !matches!(self.failure.get(), Some(SetupFailure::Other(_)))
+    }
 }
 
 impl Loaded {
@@ -27,50 +42,102 @@ impl Loaded {
             }
             let (checks, gaps) = sanitizer::default_checks(&self.module, &self.harness)
                 .unwrap_or_else(|error| (Checks::default(), vec![format!("memory is not checked: {error:#}")]));
-            DefaultChecks { checks, gaps, loaded: Mutex::default() }
+            DefaultChecks { checks, gaps, ..DefaultChecks::default() }
         })
     }
 }
 
 impl WasmTarget {
     /// The memory checks that are on, in every run or in [`Target::check`], and a sentence on each of the others.
-    pub fn checks(&self) -> (Checks, &[String]) {
-        match &self.loaded.module.sanitizer {
-            Some(sanitizer) => {
-                let (heap, stack) = (sanitizer.heap.is_some(), sanitizer.stack.is_some());
-                (Checks { heap, stack, null: sanitizer.guards_null }, &sanitizer.gaps)
+    fn checks(&self) -> (Checks, Vec<String>) {
+        if let Some(sanitizer) = &self.loaded.module.sanitizer {
+            let (heap, stack) = (sanitizer.heap.is_some(), sanitizer.stack.is_some());
+            return (Checks { heap, stack, null: sanitizer.guards_null }, sanitizer.gaps.clone());
+        }
+        let DefaultChecks { checks, gaps, failure, .. } = self.loaded.default_checks();
+        match failure.get() {
+            Some(SetupFailure::Other(reason)) => (Checks::default(), vec![format!("memory is not checked: {reason}")]),
+            _ => (*checks, gaps.clone()),
+        }
+    }
+
+    pub fn active_checks(&self) -> ActiveChecks {
+        let (checks, gaps) = self.checks();
+        let names = [(checks.heap, "heap"), (checks.stack, "stack"), (checks.null, "null")];
+        let names = names.into_iter().filter(|(is_on, _)| *is_on).map(|(_, name)| name.to_owned()).collect();
+        ActiveChecks { names, gaps, are_requested: self.loaded.options.sanitize.any() }
+    }
+
+    /// The kinds of crash that this build, with these options, would let pass.
+    pub fn blind_spots(&self) -> Vec<String> {
+        use CrashKind::*;
+        let (checks, _) = self.checks();
+        let has_clangs_checks =
+            self.loaded.module.imports.iter().any(|import| import.name.starts_with("__ubsan_handle"));
+        let kinds: [(bool, &[CrashKind]); 5] = [
+            (checks.heap, &[HeapOverflow, UseAfterFree, DoubleFree, InvalidFree]),
+            (checks.stack, &[StackOverflow]),
+            (checks.null, &[NullAccess]),
+            (has_clangs_checks, &[BadCast, UndefinedBehavior]),
+            (self.loaded.options.exit_is_crash, &[Exit]),
+        ];
+        let unseen = kinds.into_iter().filter(|(is_seen, _)| !is_seen).flat_map(|(_, kinds)| kinds);
+        unseen.map(|kind| kind.name()).chain((!checks.heap).then_some(SOME_MEMORY_CHECK)).map(str::to_owned).collect()
+    }
+
+    /// The checked build, prepared. `None` if there are no default checks, or its set-up fails.
+    pub(super) fn checked(&mut self) -> Option<&mut WasmTarget> {
+        let defaults = self.loaded.default_checks();
+        if self.checked.is_none() && defaults.checks.any() && defaults.failure.get().is_none() {
+            match self.start_checked() {
+                Ok(checked) => self.checked = Some(Box::new(checked)),
+                Err(error) => _ = defaults.failure.set(SetupFailure::of(error)),
             }
-            None => (self.loaded.default_checks().checks, &self.loaded.default_checks().gaps),
         }
+        self.checked.as_deref_mut()
     }
 
-    /// `None` if the module has no default checks.
-    pub(super) fn checked(&mut self) -> Result<Option<&mut WasmTarget>> {
-        if self.checked.is_none() && self.adds_checks() {
-            let Loaded { module, harness, options, .. } = &*self.loaded;
-            let DefaultChecks { checks, loaded, .. } = self.loaded.default_checks();
-            let mut loaded = loaded.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut checked = match &*loaded {
-                Some(loaded) => Self::sharing(loaded.clone())?,
-                None => {
-                    let options = Options { sanitize: *checks, ..options.clone() };
-                    Self::of_module(Module::parse(module.bytes.clone(), options.engine)?, harness, &options)?
-                }
-            };
-            *loaded = Some(checked.loaded.clone());
-            checked.set_timeout(self.timeout);
-            self.checked = Some(Box::new(checked));
-        }
-        Ok(self.checked.as_deref_mut())
+    fn start_checked(&self) -> Result<WasmTarget> {
+        let Loaded { module, harness, options, .. } = &*self.loaded;
+        let DefaultChecks { checks, loaded, .. } = self.loaded.default_checks();
+        let mut loaded = loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut checked = match &*loaded {
+            Some(loaded) => Self::sharing(loaded.clone())?,
+            None => {
+                let options = Options { sanitize: *checks, ..options.clone() };
+                Self::of_module(Module::parse(module.bytes.clone(), options.engine)?, harness, &options)?
+            }
+        };
+        *loaded = Some(checked.loaded.clone());
+        checked.set_timeout(self.timeout);
+        checked.prepare()?;
+        Ok(checked)
     }
 
-    /// Runs an input on this build, and heeds only what its checks say.
     pub(super) fn run_checks(&mut self, input: &[u8]) -> Result<Checked> {
-        Ok(match self.feed(PLAIN, input)?.0 {
+        let Some(checked) = self.checked() else {
+            return Ok(match self.loaded.default_checks().failure.get() {
+                Some(SetupFailure::Check(crash)) => Checked::Failed(crash.clone()),
+                _ => Checked::Passed,
+            });
+        };
+        Ok(match checked.feed(PLAIN, input)?.0 {
             Outcome::Crash(crash) if crash.kind.is_sanitizers() => Checked::Failed(crash),
             Outcome::Hang => Checked::TooSlow,
             // Any other crash is the ordinary run's to report, or comes of where the checks put things.
             _ => Checked::Passed,
         })
+    }
+}
+
+impl SetupFailure {
+    fn of(error: anyhow::Error) -> Self {
+        match error.downcast_ref() {
+            Some(SetupFault(crash)) => {
+                let message = format!("{}, during set-up", crash.message);
+                Self::Check(Box::new(Crash { message, ..Crash::clone(crash) }))
+            }
+            None => Self::Other(format!("under the checks, {error:#}")),
+        }
     }
 }

@@ -27,7 +27,7 @@ fn socket_in(folder: &TempDir) -> String {
 }
 
 fn connect(address: &str) -> anyhow::Result<Remote> {
-    Ok(Remote::connect(&address.parse()?)?.describing_runs())
+    Remote::connect(&address.parse()?)
 }
 
 fn run(target: &mut dyn Target, input: &[u8]) -> anyhow::Result<(Outcome, Vec<u8>)> {
@@ -35,9 +35,13 @@ fn run(target: &mut dyn Target, input: &[u8]) -> anyhow::Result<(Outcome, Vec<u8
     Ok((target.run(input, &mut map)?, map))
 }
 
+fn results(remote: &mut Remote, input: &[u8]) -> Vec<String> {
+    shim_target::Runner::diagnose(remote, input, None).unwrap().results
+}
+
 fn assert_works(remote: &mut Remote) {
     assert_eq!(run(remote, &[41]).unwrap().0, Outcome::Ok);
-    assert_eq!(remote.results(), ["42"]);
+    assert_eq!(results(remote, &[41]), ["42"]);
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -61,7 +65,7 @@ fn assert_same_as_in_process(address: &str) {
     let inputs: [&[u8]; 6] = [&[], &[1], &[2], &[0, 0, 0, 0, 7], &[0xFF; MAX_INPUT_BYTES], &[9]];
     for input in inputs {
         assert_eq!(run(&mut remote, input).unwrap(), run(&mut local, input).unwrap());
-        assert_eq!(remote.results(), local.results());
+        assert_eq!(results(&mut remote, input), local.results());
 
         let compared = |target: &mut dyn Target| {
             let (mut map, mut comparisons) = (vec![0; target.map_size()], Comparisons::default());
@@ -140,8 +144,7 @@ fn clients_run_side_by_side_while_one_hangs() {
             let mut remote = connect(&server.address).unwrap();
             scope.spawn(move || {
                 for _ in 0..100 {
-                    run(&mut remote, &[client]).unwrap();
-                    assert_eq!(remote.results(), [(client + 1).to_string()]);
+                    assert_eq!(results(&mut remote, &[client]), [(client + 1).to_string()]);
                 }
             });
         }

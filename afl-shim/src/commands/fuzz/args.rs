@@ -23,18 +23,15 @@ pub struct Args {
     /// How many afl-fuzz instances to run [default: 1] [env: SHIM_JOBS]
     #[arg(short, long, value_name = "N", value_parser = parse_jobs)]
     jobs: Option<usize>,
-    /// Stop after this long [default: at Ctrl-C] [env: SHIM_SECONDS]
+    /// Stop after this long; 0 only replays what there is [default: at Ctrl-C] [env: SHIM_SECONDS]
     #[arg(short = 'V', long, value_parser = parse_seconds)]
     seconds: Option<u64>,
-    /// Stop at the first crash or hang [env: SHIM_UNTIL_FINDING]
+    /// Stop at the first crash or hang that a replay confirms [env: SHIM_UNTIL_FINDING]
     #[arg(long)]
     until_finding: bool,
     /// Stop at the first input that meets a @goal [env: SHIM_STOP_AT_GOAL]
     #[arg(long)]
     stop_at_goal: bool,
-    /// Do not replay new queue entries under the sanitizer [env: SHIM_NO_SANITIZER_REPLAY]
-    #[arg(long)]
-    no_sanitizer_replay: bool,
     /// Do without comparison feedback [env: SHIM_NO_CMPLOG]
     #[arg(long)]
     no_cmplog: bool,
@@ -55,7 +52,7 @@ pub struct Args {
 }
 
 /// The flags, with the variables and defaults filled in.
-pub struct Wishes {
+pub struct FuzzOptions {
     pub seeds: Vec<PathBuf>,
     pub out: Option<PathBuf>,
     pub afl_folder: Option<PathBuf>,
@@ -63,21 +60,20 @@ pub struct Wishes {
     pub seconds: Option<u64>,
     pub until_finding: bool,
     pub stop_at_goal: bool,
-    pub sanitizer_replay: bool,
     pub cmplog: bool,
     pub screening: bool,
     pub role: Option<Role>,
 }
 
 impl Args {
-    pub fn resolve(&self, variables: &Variables) -> Result<Wishes> {
+    pub fn resolve(&self, variables: &Variables) -> Result<FuzzOptions> {
         campaign::afl::check_arguments(&self.afl_args)?;
         let switch = |flag: bool, key| variables.or_switch(flag.then_some(true), &[key]);
         let mut seeds = self.seeds.clone();
         if seeds.is_empty() {
             seeds.extend(variables.or_text::<PathBuf>(None, &["SHIM_SEEDS"]));
         }
-        Ok(Wishes {
+        Ok(FuzzOptions {
             seeds,
             out: variables.or_text(self.out.clone(), &["SHIM_OUT"]),
             afl_folder: variables.or_text(None, &["SHIM_AFL_DIR"]),
@@ -85,7 +81,6 @@ impl Args {
             seconds: variables.or_converted(self.seconds, &["SHIM_SECONDS"], parse_seconds)?,
             until_finding: switch(self.until_finding, "SHIM_UNTIL_FINDING")?,
             stop_at_goal: switch(self.stop_at_goal, "SHIM_STOP_AT_GOAL")?,
-            sanitizer_replay: !switch(self.no_sanitizer_replay, "SHIM_NO_SANITIZER_REPLAY")?,
             cmplog: !switch(self.no_cmplog, "SHIM_NO_CMPLOG")?,
             screening: !switch(self.no_screening, "SHIM_NO_SCREENING")?,
             role: self.role(variables)?,
@@ -128,7 +123,5 @@ fn parse_jobs(text: &str) -> Result<usize> {
 }
 
 fn parse_seconds(text: &str) -> Result<u64> {
-    let seconds = text.parse::<u32>().unwrap_or(0);
-    ensure!(seconds > 0, "expected a whole number of seconds, 1 or more");
-    Ok(seconds.into())
+    Ok(text.parse::<u32>().ok().context("expected a whole number of seconds")?.into())
 }

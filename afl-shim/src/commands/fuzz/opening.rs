@@ -1,28 +1,34 @@
 //! Before afl-fuzz starts: the output folder, its old findings, and the seeds.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use campaign::seeds::{Seed, Survey};
-use campaign::{Access, Claim, Description, Findings, Folder, History, Replayer, files};
-use shim_target::Outcome;
+use campaign::{Access, Claim, Folder, History, State, files};
+use shim_target::{Backend, Description, Runner};
 use tracing::{info, warn};
 
-use super::Wishes;
-use crate::backend::{Backend, Runner};
+use super::FuzzOptions;
+use super::watch::Examiner;
 use crate::explain;
 use crate::terminal::{count, while_showing};
 
-/// At the default time limit, half a minute.
-const MOST_OLD_HANGS: usize = 30;
+/// The longest search for a first input that runs clean.
+const SEARCH_TIME: Duration = Duration::from_secs(60);
 
-pub fn claim(backend: &dyn Backend, wishes: &Wishes) -> Result<Claim> {
+pub fn claim(backend: &dyn Backend, runner: &dyn Runner, options: &FuzzOptions) -> Result<Claim> {
     let target = backend.describe()?;
-    let (access, out) = match (&wishes.role, wishes.out.clone()) {
+    let (access, out) = match (&options.role, options.out.clone()) {
         (Some(_), out) => (Access::Shared, out.unwrap_or("out".into())),
         (None, out) => (Access::Alone, out.unwrap_or_else(|| default_folder(&target))),
     };
-    Folder::claim(&out, &target, access)
+    let checks = runner.checks();
+    // The summary, which says it too, may be days away.
+    if options.seconds.is_none() && !checks.are_requested {
+        checks.gaps.iter().for_each(|gap| info!("Note: {gap}"));
+    }
+    Folder::claim(&out, &target, &checks.names, access)
 }
 
 /// `out`, or a folder named after the target where that one is taken.
@@ -37,18 +43,23 @@ fn default_folder(target: &Description) -> PathBuf {
     resumable.or(available().next()).unwrap_or(&names[0]).clone()
 }
 
-pub fn replay_old_findings(claim: &Claim, findings: &mut Findings, replayer: &mut Replayer<dyn Runner>) -> Result<()> {
+pub fn replay_old_findings(claim: &Claim, examiner: &mut Examiner) -> Result<()> {
     let place = claim.folder.path().display();
     match claim.history {
-        History::New => return Ok(()),
+        History::New => {}
         History::Resumed => info!("Resuming {place}"),
         History::Changed => {
             info!("Resuming {place}, with a new build or new options");
-            let review = while_showing("Replaying the old findings", || findings.review(replayer, MOST_OLD_HANGS))?;
-            let left: usize = review.groups.iter().map(|group| group.count).sum();
-            if left + review.gone.len() > 0 {
-                let all = count(left + review.gone.len(), "old finding", "old findings");
-                info!("Still reproducing: {left} of {all}");
+            while_showing("Replaying the old findings", || examiner.replay_findings(|| false))?;
+            let verdicts = examiner.review.verdicts()?;
+            let inputs = |is_unchecked: bool| -> usize {
+                let bugs = verdicts.bugs.iter().filter(|bug| (bug.fault.state == State::Unchecked) == is_unchecked);
+                bugs.map(|bug| bug.inputs.len()).sum()
+            };
+            let (left, unchecked) = (inputs(false), inputs(true));
+            if let all @ 1.. = left + unchecked + verdicts.clean.len() {
+                let note = if unchecked > 0 { format!("; {unchecked} cannot be checked") } else { String::new() };
+                info!("Still reproducing: {left} of {}{note}", count(all, "old finding", "old findings"));
             }
         }
     }
@@ -59,14 +70,24 @@ pub fn replay_old_findings(claim: &Claim, findings: &mut Findings, replayer: &mu
 pub fn survey(
     backend: &dyn Backend,
     folder: &Folder,
-    replayer: &mut Replayer<dyn Runner>,
+    runner: &mut dyn Runner,
     seeds: &[Seed],
+    options: &FuzzOptions,
 ) -> Result<Survey> {
-    let survey = while_showing("Running the seeds", || Survey::take(folder, replayer, seeds, backend.parses()))?;
+    let mut survey =
+        while_showing("Running the seeds", || Survey::take(folder, runner, seeds, backend.traits().parses))?;
     for (tally, one, many) in [(&survey.given, "seed", "seeds"), (&survey.queue, "earlier input", "earlier inputs")] {
         if tally.faulty > 0 {
             warn!("{} crashed or hung", count(tally.faulty, one, many));
         }
+    }
+    if options.seconds == Some(0) {
+        return Ok(survey);
+    }
+    if !survey.can_start() && backend.traits().compares {
+        let deadline = Instant::now() + options.seconds.map_or(SEARCH_TIME, Duration::from_secs).min(SEARCH_TIME);
+        let search = || survey.look_further(folder, runner, seeds, backend.timeout(), deadline);
+        while_showing("Looking for an input that runs clean", search)?;
     }
     if !survey.can_start() {
         warn!(
@@ -76,13 +97,12 @@ pub fn survey(
         return Ok(survey);
     }
 
-    if let Some(why) = &survey.given.first_rejection
+    if let Some(input) = &survey.given.first_rejected
         && survey.given.accepted == 0
     {
-        let outcome = Outcome::Rejected(why.clone());
-        let advice = explain::details(&outcome, None).pop();
-        let advice = advice.unwrap_or("check the seeds and the harness with `afl-shim run`".into());
-        warn!("every seed is {}; {advice}", explain::headline(&outcome));
+        let diagnosis = runner.diagnose(input, None)?;
+        let advice = diagnosis.advice.as_deref().unwrap_or("check the seeds and the harness with `afl-shim run`");
+        warn!("every seed is {}; {advice}", explain::headline(&diagnosis));
     }
     match (survey.made.usable > 0, survey.seeds_cover_what_junk_does()) {
         (false, true) => warn!(

@@ -3,89 +3,91 @@
 use std::path::Path;
 
 use anyhow::Result;
-use campaign::{Findings, Folder, Replayer, Status, files};
-use shim_target::Outcome;
+use campaign::{Findings, Folder, Status, Verdicts, files};
+use report::triage::Finding;
+use shim_target::{Backend, shell};
 
-use crate::backend::{Backend, Runner, Sanitized};
+use super::watch::Examiner;
 use crate::commands::{Verdict, status};
-use crate::terminal::{self, count, say};
-use crate::{explain, shell};
-
-/// Each takes the whole time limit, and someone has just asked us to stop.
-const MOST_HANGS: usize = 1;
+use crate::terminal::{count, say};
+use crate::{backend, explain};
 
 /// Of the lists that are not findings.
 const MOST_LISTED: usize = 10;
 
 /// Of a crash's stack. Its replay shows more.
-const MOST_DETAILS: usize = 3;
+const MOST_FRAMES: usize = 3;
 
-pub fn print(
-    backend: &dyn Backend,
-    sanitized: Option<&Sanitized>,
-    sanitizer_line: Option<String>,
-    folder: &Folder,
-    findings: &mut Findings,
-    replayer: &mut Replayer<dyn Runner>,
-) -> Result<Verdict> {
-    let review = terminal::while_showing("Replaying the findings", || findings.review(replayer, MOST_HANGS))?;
-    say(status::overview(folder, &Status::read(folder, findings)?))?;
-    sanitizer_line.iter().try_for_each(|line| say(format!("  {line}")))?;
-
-    let shape = replayer.target().input_shape();
-    for group in &review.groups {
-        let mut inputs = count(group.count, "input", "inputs");
-        if group.sites.len() > 1 {
-            inputs += &format!(", {} call stacks", group.sites.len());
-        }
-        say(format!("\n{} [{inputs}]", explain::headline(&group.outcome)))?;
-        let arguments = explain::arguments(&shape, &files::read_input(&group.input)?);
-        let mut outcome = group.outcome.clone();
-        if let Outcome::Crash(crash) = &mut outcome {
-            // They would be cut short.
-            crash.related.clear();
-        }
-        let details = explain::details(&outcome, replayer.target().module()).into_iter();
-        for line in arguments.into_iter().chain(details.take(MOST_DETAILS)) {
-            say(format!("    {line}"))?;
-        }
-        let sanitized = sanitized.filter(|_| campaign::sanitizer::is_finding_of(folder, &group.input));
-        say(replay_line(sanitized.map_or(backend, |one| &*one.backend), &group.input))?;
+pub fn print(backend: &dyn Backend, folder: &Folder, examiner: &mut Examiner, verdicts: &Verdicts) -> Result<Verdict> {
+    let status = Status { findings: verdicts.bugs.len(), ..Status::read(folder, &mut Findings::of(folder))? };
+    say(status::overview(folder, &status))?;
+    for line in checks(examiner)? {
+        say(format!("  {}", explain::one_line(&line)))?;
     }
-    if !review.groups.is_empty() && replayer.target().module().is_some() {
+
+    for finding in verdicts.bugs.iter().map(Finding::of) {
+        let headline = explain::headline_of(&finding.outcome, Some(&finding.kind), &finding.message);
+        say(format!("\n{headline} {}", explain::tally(&finding)))?;
+        let stack =
+            explain::stack(&finding.stack, finding.called.as_deref(), MOST_FRAMES).into_iter().take(MOST_FRAMES);
+        let lines = explain::state(finding.state).into_iter().chain(explain::arguments(finding.arguments.as_deref()));
+        lines.chain(stack).try_for_each(|line| say(format!("    {line}")))?;
+        say_replay(backend, &finding.input)?;
+    }
+    if !verdicts.bugs.is_empty() {
         let command = shell::join([shell::program(), "triage".into(), folder.path().into()]);
         say(format!("\nTo minimise and confirm them: {command}"))?;
     }
 
-    if !review.gone.is_empty() {
-        let inputs = count(review.gone.len(), "input", "inputs");
-        say(format!("\nNot counted: {inputs} that afl-fuzz filed ran clean on replay"))?;
-        for input in review.gone.iter().take(MOST_LISTED) {
-            say(replay_line(backend, input))?;
-        }
+    if !verdicts.clean.is_empty() {
+        say(format!(
+            "\nNot counted: {} that ran clean on every replay",
+            count(verdicts.clean.len(), "input", "inputs")
+        ))?;
+        verdicts.clean.iter().take(MOST_LISTED).try_for_each(|input| say_replay(backend, input))?;
     }
-    print_doubts(backend, folder)?;
+    for (input, reason) in examiner.corpus.unchecked.iter().take(MOST_LISTED) {
+        say(format!("\nunchecked: {reason}"))?;
+        say_replay(backend, input)?;
+    }
+    print_doubts(backend, folder, examiner)?;
     if let Some(place) = folder.goals()?.first().and_then(|goal| goal.parent()) {
         say(format!("\nThe inputs that met a goal are in {}", place.display()))?;
     }
-    Ok(match review.groups.is_empty() {
-        true => Verdict::Clean,
-        false => Verdict::Found,
-    })
+    Ok(if verdicts.bugs.is_empty() { Verdict::Clean } else { Verdict::Found })
 }
 
-fn print_doubts(backend: &dyn Backend, folder: &Folder) -> Result<()> {
+/// What was looked for, and what could have passed unseen.
+fn checks(examiner: &Examiner) -> Result<Vec<String>> {
+    let (checks, corpus) = (examiner.runner.checks(), &examiner.corpus);
+    let mut lines = Vec::new();
+    if !checks.names.is_empty() {
+        let mut line = format!("memory checks: {}", checks.names.join(", "));
+        if let unchecked @ 1.. = corpus.unchecked.len() {
+            line += &format!("; {} unchecked", count(unchecked, "input is", "inputs are"));
+        }
+        if let waiting @ 1.. = corpus.waiting()?.len() {
+            line += &format!("; `fuzz -V 0` checks the last {}", count(waiting, "queue entry", "queue entries"));
+        }
+        lines.push(line);
+    }
+    lines.extend(checks.gaps);
+    lines.extend(explain::stubs(&Vec::from_iter(corpus.stubs.iter().cloned())));
+    Ok(lines)
+}
+
+fn print_doubts(backend: &dyn Backend, folder: &Folder, examiner: &mut Examiner) -> Result<()> {
     let doubts = campaign::doubtful_rejections(folder)?;
     for doubt in doubts.iter().take(MOST_LISTED) {
         let (kind, message) = (&doubt.kind, explain::one_line(&doubt.message));
         let inputs = count(doubt.count, "input", "inputs");
         say(format!("\nrejected, but may hide a bug ({kind}): {message} [{inputs}]"))?;
-        if let Some(advice) = explain::advice(kind, &doubt.message) {
+        let Some(sample) = &doubt.sample else { continue };
+        let input = files::read_input(sample).ok().filter(|_| !examiner.is_broken);
+        if let Some(advice) = input.and_then(|input| examiner.runner.diagnose(&input, None).ok()?.advice) {
             say(format!("    {advice}"))?;
         }
-        if let Some(sample) = &doubt.sample {
-            say(replay_line(backend, sample))?;
-        }
+        say_replay(backend, sample)?;
     }
     if doubts.len() > MOST_LISTED {
         let (more, place) = (doubts.len() - MOST_LISTED, folder.path().display());
@@ -94,9 +96,6 @@ fn print_doubts(backend: &dyn Backend, folder: &Folder) -> Result<()> {
     Ok(())
 }
 
-pub fn replay_line(backend: &dyn Backend, input: &Path) -> String {
-    let mut words = vec![shell::program(), "run".into()];
-    words.extend(backend.words());
-    words.extend(["--input".into(), input.into()]);
-    format!("    replay: {}", shell::join(words))
+fn say_replay(backend: &dyn Backend, input: &Path) -> Result<()> {
+    say(format!("    replay: {}", backend::replay_command(backend, input)))
 }

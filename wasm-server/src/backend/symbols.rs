@@ -1,15 +1,13 @@
 //! Names, files and lines for offsets in a module. DWARF that is broken only makes them plainer.
 
 use std::cell::Cell;
-use std::fmt;
 use std::ops::Range;
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
-use serde::Serialize;
-use shim_target::Frame;
-use wasm_server::module::Module;
+use shim_target::Place;
 
-use crate::libraries;
+use super::libraries;
+use crate::module::Module;
 
 const CODE_SECTION: u8 = 10;
 
@@ -21,31 +19,14 @@ pub struct Symbols<'a> {
     is_damaged: Cell<bool>,
 }
 
-/// One frame of a stack. A function that was inlined has its own, with its host's index and offset.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Place {
-    pub function: u32,
-    pub name: Option<String>,
-    pub offset: u32,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub column: Option<u32>,
-    pub inlined: bool,
-}
-
 impl<'a> Symbols<'a> {
-    /// Leaves the DWARF unread.
-    pub(crate) fn of_names(module: &'a Module) -> Self {
-        let code = module.sections.iter().find(|section| section.id == CODE_SECTION);
-        let code_start = code.map_or(0, |code| code.contents.start as u32);
-        Self { module, dwarf: None, code_start, is_damaged: Cell::new(false) }
-    }
-
     pub fn new(module: &'a Module) -> Self {
         let section = |id: gimli::SectionId| {
             Ok(EndianSlice::new(module.custom_section(id.name()).unwrap_or_default(), LittleEndian))
         };
-        let mut symbols = Self::of_names(module);
+        let code = module.sections.iter().find(|section| section.id == CODE_SECTION);
+        let code_start = code.map_or(0, |code| code.contents.start as u32);
+        let mut symbols = Self { module, dwarf: None, code_start, is_damaged: Cell::new(false) };
         if module.custom_section(".debug_info").is_some() {
             symbols.dwarf = symbols.noting_damage(gimli::Dwarf::load(section).and_then(addr2line::Context::from_dwarf));
         }
@@ -76,14 +57,10 @@ impl<'a> Symbols<'a> {
         self.places_at(first_line.map_or(code.start as u32, |(offset, ..)| offset)).pop()
     }
 
-    /// Innermost first, like the frames.
-    pub fn stack(&self, frames: &[Frame]) -> Vec<Place> {
-        frames.iter().flat_map(|frame| self.places_at(frame.offset)).collect()
-    }
-
     /// Innermost first. There is at least one.
     pub fn places_at(&self, offset: u32) -> Vec<Place> {
-        let bare = Place::from(&self.module.frame_at(offset));
+        let function = self.module.frame_at(offset).function;
+        let bare = Place { function: Some(function), offset: Some(offset), ..Place::default() };
         let mut places = Vec::new();
         let frames = self.dwarf.as_ref().map(|dwarf| dwarf.find_frames(self.address(offset)).skip_all_loads());
         if let Some(mut frames) = frames.and_then(|frames| self.noting_damage(frames)) {
@@ -101,12 +78,12 @@ impl<'a> Symbols<'a> {
             }
         }
         let host = places.pop().unwrap_or_else(|| bare.clone());
-        places.push(Place { name: bare.name.or(host.name), inlined: false, ..host });
+        places.push(Place { name: self.name(function).or(host.name), inlined: false, ..host });
         places
     }
 
     /// Each stretch of code in `offsets` that comes from one line: where it starts, the file and the line.
-    pub(crate) fn lines_in(&self, offsets: Range<u32>) -> impl Iterator<Item = (u32, &str, u32)> {
+    pub fn lines_in(&self, offsets: Range<u32>) -> impl Iterator<Item = (u32, &str, u32)> {
         let (low, high) = (self.address(offsets.start), self.address(offsets.end));
         let rows = self.dwarf.as_ref().and_then(|dwarf| self.noting_damage(dwarf.find_location_range(low, high)));
         let rows = rows.into_iter().flatten().filter(move |(address, ..)| (low..high).contains(address));
@@ -119,42 +96,6 @@ impl<'a> Symbols<'a> {
 
     fn noting_damage<T>(&self, result: gimli::Result<T>) -> Option<T> {
         result.inspect_err(|_| self.is_damaged.set(true)).ok()
-    }
-}
-
-impl From<&Frame> for Place {
-    fn from(frame: &Frame) -> Self {
-        let name = frame.name.as_deref().map(demangle);
-        Self {
-            function: frame.function,
-            name,
-            offset: frame.offset,
-            file: None,
-            line: None,
-            column: None,
-            inlined: false,
-        }
-    }
-}
-
-impl Place {
-    /// As in "src/parse.c:12:7".
-    pub fn source(&self) -> Option<String> {
-        let numbers = self.line.iter().chain(self.line.and(self.column.as_ref()));
-        Some(numbers.fold(self.file.clone()?, |text, number| format!("{text}:{number}")))
-    }
-}
-
-/// As in "parse (function 7) at 0x1a2, src/parse.c:12:7".
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { function, offset, .. } = self;
-        match &self.name {
-            name if self.inlined => write!(f, "{} (inlined)", name.as_deref().unwrap_or("a function"))?,
-            Some(name) => write!(f, "{name} (function {function}) at {offset:#x}")?,
-            None => write!(f, "function {function} at {offset:#x}")?,
-        }
-        self.source().map_or(Ok(()), |source| write!(f, ", {source}"))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use shim_target::printable;
+use crate::printable;
 
 /// The name by which the user called us.
 pub fn program() -> OsString {

@@ -43,6 +43,8 @@ const PATH_PARTS: &[&str] = &[
 /// Takes a demangled name.
 pub fn has_library_name(name: &str) -> bool {
     let name = name.trim_start_matches(['<', '&']);
+    // As in `<usize as core::slice::SliceIndex>::index`: only the library implements its traits for built-in types.
+    let name = name.split_once(" as ").filter(|(ty, _)| !ty.contains("::")).map_or(name, |(_, of_trait)| of_trait);
     NAME_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 

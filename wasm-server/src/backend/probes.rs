@@ -2,42 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use campaign::Replayer;
+use anyhow::Result;
 use indicatif::HumanBytes;
 use serde::Serialize;
-use shim_target::{Outcome, Target};
-use wasm_server::WasmTarget;
-use wasm_server::trace::Event;
+use shim_target::{Observations, Outcome, Target, count, one_line};
 
-use crate::backend::{self, Backend, Runner};
-use crate::explain::one_line;
-use crate::terminal;
+use crate::WasmTarget;
+use crate::trace::Event;
 
 /// Of the calls of imports in one step.
 const MOST_IMPORT_LINES: usize = 40;
-
-#[derive(clap::Args)]
-pub struct Probes {
-    /// Show each step's result, the imports called and the module's output
-    #[arg(long, conflicts_with = "repeat")]
-    pub trace: bool,
-    /// Run each input N times, and report the time and the memory that this takes
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    repeat: Option<u64>,
-    /// Keep the module's state from one repeat to the next, so that leaks show
-    #[arg(long, requires = "repeat")]
-    no_reset: bool,
-}
-
-/// What the probes add to an input's report.
-#[derive(Default, Serialize)]
-pub struct Observations {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    trace: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    repeats: Option<Repeats>,
-}
 
 #[derive(Serialize)]
 struct Repeats {
@@ -55,40 +29,18 @@ struct Repeats {
     is_reset: bool,
 }
 
-impl Probes {
-    pub fn start(&self, backend: &dyn Backend) -> Result<Replayer<dyn Runner>> {
-        if !self.trace {
-            return backend::start(backend);
-        }
-        let mut runner = backend.open()?;
-        module(&mut *runner)?.start_tracing()?;
-        if let Err(error) = terminal::while_showing(&format!("Preparing {}", backend.name()), || runner.prepare()) {
-            trace_lines(&module(&mut *runner)?.take_trace()).iter().try_for_each(terminal::say)?;
-            return Err(error);
-        }
-        Ok(Replayer::new(runner))
-    }
-
-    pub fn run(&self, replayer: &mut Replayer<dyn Runner>, input: &[u8]) -> Result<(Outcome, Observations)> {
-        let mut outcome = replayer.run(input)?.outcome;
-        let mut observations = Observations::default();
-        if self.trace {
-            observations.trace = Some(trace_lines(&module(replayer.target_mut())?.take_trace()));
-        }
-        if let Some(times) = self.repeat {
-            let target = module(replayer.target_mut())?;
-            observations.repeats = Some(repeat(target, input, times, !self.no_reset, &mut outcome)?);
-        }
-        Ok((outcome, observations))
-    }
-}
-
-fn module(runner: &mut dyn Runner) -> Result<&mut WasmTarget> {
-    runner.as_module().context("--trace and --repeat need a WebAssembly module that runs in this process")
+pub fn of_trace(lines: Vec<String>) -> Observations {
+    Observations { json: [("trace".to_owned(), lines.clone().into())].into_iter().collect(), lines }
 }
 
 /// Goes on after a first run, whose outcome is given and becomes the last one's.
-fn repeat(target: &mut WasmTarget, input: &[u8], times: u64, is_reset: bool, outcome: &mut Outcome) -> Result<Repeats> {
+pub fn repeat(
+    target: &mut WasmTarget,
+    input: &[u8],
+    times: u64,
+    is_reset: bool,
+    outcome: &mut Outcome,
+) -> Result<Observations> {
     let mut map = vec![0; target.map_size()];
     let memory_after_first = target.memory_bytes();
     let (mut runs, mut last_growth, mut memory) = (1, 1, memory_after_first);
@@ -109,7 +61,7 @@ fn repeat(target: &mut WasmTarget, input: &[u8], times: u64, is_reset: bool, out
             last_growth = runs;
         }
     }
-    Ok(Repeats {
+    let repeats = Repeats {
         runs,
         run_seconds: running.as_secs_f64(),
         reset_seconds: resetting.as_secs_f64(),
@@ -119,18 +71,14 @@ fn repeat(target: &mut WasmTarget, input: &[u8], times: u64, is_reset: bool, out
         // A heap settles within a few runs, unless something in it is never freed.
         leaks: last_growth > 2 && 2 * last_growth > runs,
         is_reset,
-    })
-}
-
-impl Observations {
-    pub fn lines(&self) -> Vec<String> {
-        self.trace.iter().flatten().cloned().chain(self.repeats.iter().flat_map(Repeats::lines)).collect()
-    }
+    };
+    let json = [("repeats".to_owned(), serde_json::to_value(&repeats)?)].into_iter().collect();
+    Ok(Observations { lines: repeats.lines(), json })
 }
 
 impl Repeats {
     fn lines(&self) -> Vec<String> {
-        let runs = terminal::count(self.runs, "run", "runs");
+        let runs = count(self.runs, "run", "runs");
         let later_runs = (self.runs - 1).max(1);
         let [first, last] = [self.memory_after_first, self.memory_after_last].map(|bytes| HumanBytes(bytes as u64));
         let each = |seconds: f64| format!("{:.2?}", Duration::from_secs_f64(seconds / later_runs as f64));
@@ -158,7 +106,7 @@ impl Repeats {
     }
 }
 
-fn trace_lines(events: &[Event]) -> Vec<String> {
+pub fn trace_lines(events: &[Event]) -> Vec<String> {
     let mut lines = Vec::new();
     for step in events.chunk_by(|_, next| !matches!(next, Event::Step { .. })) {
         let mut shown = 0;
@@ -192,5 +140,5 @@ fn trace_lines(events: &[Event]) -> Vec<String> {
 }
 
 fn omission(calls: u64) -> String {
-    format!("        ... {} of imports", terminal::count(calls, "more call", "more calls"))
+    format!("        ... {} of imports", count(calls, "more call", "more calls"))
 }
