@@ -1,5 +1,6 @@
 //! Wasmtime and wasmi behind one interface.
 
+mod cache;
 mod mapped_memory;
 mod provider;
 mod stop;

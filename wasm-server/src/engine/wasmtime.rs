@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use wasmparser::{FuncType, ValType};
 use wasmtime::{
-    AsContextMut, Cache, CacheConfig, Caller, Config, Engine, Extern, ExternType, FrameInfo, Func, Instance, Memory,
+    AsContextMut, Caller, Config, Engine, Extern, ExternType, FrameInfo, Func, Instance, Memory,
     Module, OptLevel, RegallocAlgorithm, RootScope, Store, StoreLimits, StoreLimitsBuilder, Table, ThrownException,
     Val, ValRaw, WasmBacktrace,
 };
@@ -87,8 +87,7 @@ impl Compiled {
             // These two make the results those of wasmi.
             .cranelift_nan_canonicalization(true)
             .relaxed_simd_deterministic(true)
-            .epoch_interruption(plan.untouched)
-            .cache(user_cache());
+            .epoch_interruption(plan.untouched);
         if plan.comparisons {
             // This build runs so seldom that its compile time matters more.
             config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
@@ -97,7 +96,7 @@ impl Compiled {
         if plan.untouched {
             super::untouched::keep_ticking(&engine)?;
         }
-        let compile = |binary| Module::from_binary(&engine, binary).map_err(anyhow::Error::from);
+        let compile = |binary| super::cache::compile(&engine, binary);
         let module = compile(binary).context("Wasmtime cannot compile the module")?;
         Ok(Self { module, provider: compile(provider)?, mappings })
     }
@@ -158,17 +157,6 @@ impl Compiled {
             .collect();
         Ok(Box::new(Handle(store)))
     }
-}
-
-/// Compiling goes on without a cache where there can be none.
-fn user_cache() -> Option<Cache> {
-    let mut config = CacheConfig::new();
-    config
-        .with_directory(std::path::absolute(dirs::cache_dir()?.join("afl-shim/compiled")).ok()?)
-        .with_files_total_size_soft_limit(2 << 30)
-        // Recompressing would take the core from the fuzzer.
-        .with_optimized_compression_usage_counter_threshold(u64::MAX);
-    Cache::new(config).inspect_err(|error| tracing::debug!("compiled code is not cached: {error:#}")).ok()
 }
 
 fn import_function(store: &mut Store<State>, ty: wasmtime::FuncType, index: u32, signature: FuncType) -> Func {

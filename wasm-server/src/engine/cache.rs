@@ -1,0 +1,160 @@
+//! Keeps compiled modules on disk. An entry is machine code, so it is used only if its checksum holds.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use wasmtime::{Engine, Module};
+
+const LIMIT_BYTES: u64 = 2 << 30;
+/// The folder of Wasmtime's own cache, which earlier releases filled and nothing else would empty.
+const OLD_FOLDER: &str = "modules";
+
+/// Compiles `binary`, or loads it. Where there can be no cache, or an entry is damaged, it is only slower.
+pub fn compile(engine: &Engine, binary: &[u8]) -> Result<Module> {
+    let cache = Cache::of_user();
+    let key = key(engine, binary);
+    if let Some(code) = cache.as_ref().and_then(|cache| cache.get(&key)) {
+        // SAFETY: the checksum shows that these are the bytes that `Module::serialize` gave for this key.
+        // The folder is the user's own, so it is trusted as far as their programs are.
+        match unsafe { Module::deserialize(engine, code) } {
+            Ok(module) => return Ok(module),
+            Err(error) => tracing::debug!("cached code does not suit this engine: {error:#}"),
+        }
+    }
+    let module = Module::from_binary(engine, binary)?;
+    if let Some(cache) = cache
+        && let Err(error) = cache.put(&key, &module.serialize()?)
+    {
+        tracing::debug!("compiled code is not cached in {}: {error}", cache.folder.display());
+    }
+    Ok(module)
+}
+
+fn key(engine: &Engine, binary: &[u8]) -> String {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    format!("{:x}", Sha256::new().chain_update(settings.finish().to_le_bytes()).chain_update(binary).finalize())
+}
+
+/// A file for each key, which holds a value and then its checksum.
+struct Cache {
+    folder: PathBuf,
+    limit_bytes: u64,
+}
+
+impl Cache {
+    fn of_user() -> Option<Self> {
+        Some(Self { folder: dirs::cache_dir()?.join("afl-shim/compiled"), limit_bytes: LIMIT_BYTES })
+    }
+
+    fn get(&self, key: &str) -> Option<Vec<u8>> {
+        let mut file = File::open(self.folder.join(key)).ok()?;
+        // It is read and not mapped, so that it cannot change after the check.
+        let mut entry = Vec::new();
+        file.read_to_end(&mut entry).ok()?;
+        let (value, stored) = entry.split_last_chunk()?;
+        if *stored != checksum(key, value) {
+            tracing::debug!("the cache entry {key} is damaged");
+            return None;
+        }
+        entry.truncate(value.len());
+        // Eviction goes by this time. A cache that is read-only serves all the same.
+        _ = file.set_modified(SystemTime::now());
+        Some(entry)
+    }
+
+    fn put(&self, key: &str, value: &[u8]) -> io::Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        _ = fs::remove_dir_all(self.folder.join(OLD_FOLDER));
+        evict(&self.folder, self.limit_bytes.saturating_sub(value.len() as u64))?;
+        let mut file = NamedTempFile::new_in(&self.folder)?;
+        file.write_all(value)?;
+        file.write_all(&checksum(key, value))?;
+        file.persist(self.folder.join(key))?;
+        Ok(())
+    }
+}
+
+/// It covers the key, so that a whole entry under another's name fails too.
+fn checksum(key: &str, value: &[u8]) -> [u8; 4] {
+    let mut sum = crc32fast::Hasher::new();
+    sum.update(key.as_bytes());
+    sum.update(value);
+    sum.finalize().to_le_bytes()
+}
+
+/// Keeps the most recently used files that fit `room`. Other processes may be doing the same.
+fn evict(folder: &Path, room: u64) -> io::Result<()> {
+    let describe = |entry: fs::DirEntry| {
+        let metadata = entry.metadata().ok()?;
+        Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+    };
+    let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(describe).collect();
+    files.sort_unstable();
+    let mut total = 0;
+    for (_, bytes, path) in files.into_iter().rev() {
+        total += bytes;
+        if total > room {
+            _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn cache(limit_bytes: u64) -> (Cache, tempfile::TempDir) {
+        let folder = tempfile::tempdir().unwrap();
+        (Cache { folder: folder.path().join("compiled"), limit_bytes }, folder)
+    }
+
+    #[test]
+    fn an_entry_that_is_flipped_cut_or_misplaced_is_not_given_out() {
+        let (cache, _folder) = cache(1000);
+        cache.put("a", b"machine code").unwrap();
+        assert_eq!(cache.get("a").unwrap(), b"machine code");
+        let path = cache.folder.join("a");
+        let whole = fs::read(&path).unwrap();
+        fs::write(cache.folder.join("b"), &whole).unwrap();
+        assert_eq!(cache.get("b"), None);
+        for bit in 0..whole.len() * 8 {
+            let mut flipped = whole.clone();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            for damaged in [&flipped, &whole[..bit / 8]] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(cache.get("a"), None, "bit {bit}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_entry_that_was_used_least_recently_makes_room() {
+        let (cache, _folder) = cache(350);
+        for (age, key) in [(300, "a"), (200, "b"), (100, "c")] {
+            cache.put(key, &[0; 100]).unwrap();
+            let file = File::open(cache.folder.join(key)).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+        }
+        cache.get("a").unwrap();
+        cache.put("d", &[0; 100]).unwrap();
+        assert_eq!(["a", "b", "c", "d"].map(|key| cache.get(key).is_some()), [true, false, true, true]);
+    }
+
+    #[test]
+    fn the_key_depends_on_the_binary_and_on_the_settings() {
+        let engine = |epochs| Engine::new(wasmtime::Config::new().epoch_interruption(epochs)).unwrap();
+        assert_eq!(key(&engine(false), b"a"), key(&engine(false), b"a"));
+        assert_ne!(key(&engine(false), b"a"), key(&engine(false), b"b"));
+        assert_ne!(key(&engine(false), b"a"), key(&engine(true), b"a"));
+    }
+}
