@@ -25,6 +25,9 @@ pub struct Options {
     /// Run the module's own code as it is, with no coverage, to confirm a finding. Only on Wasmtime.
     #[serde(skip)]
     pub untouched: bool,
+    /// Count no edges, in a build whose coverage nobody reads.
+    #[serde(skip)]
+    pub without_coverage: bool,
 }
 
 impl Default for Options {
@@ -38,6 +41,7 @@ impl Default for Options {
             sanitize: Checks::default(),
             default_checks: true,
             untouched: false,
+            without_coverage: false,
         }
     }
 }

@@ -128,15 +128,12 @@ impl Session {
         guest.host().imports.begin_run(input);
         let outcome = match clock.time(guest, |guest| self.interpreter.feed(program, guest, input)) {
             Ok(()) => Outcome::Ok,
-            Err((action, ending)) => match *ending {
+            Err((action, ending)) => match sanitizer::explain(guest, *ending) {
                 Ending::Stopped(Stop { cause: Cause::Interrupted, stack }) => {
                     self.stopped = Stopped { stack, counts: guest.host().scratch.counters().to_vec() };
                     Outcome::Hang
                 }
-                ending => {
-                    let ending = sanitizer::explain(guest, ending);
-                    judge(guest, program, options, &action.text, ending)?
-                }
+                ending => judge(guest, program, options, &action.text, ending)?,
             },
         };
         Ok(if self.interpreter.reached_goal && !outcome.is_finding() { Outcome::Goal } else { outcome })

@@ -113,6 +113,7 @@ impl Judge<'_> {
 
     fn step_fault(&mut self, fault: StepFault) -> Outcome {
         match fault {
+            StepFault::NoRoomForChecks => rejected(RejectionKind::OutOfMemory, fault.to_string()),
             StepFault::NoRoom(_) if self.was_refused_memory() => self.no_room(),
             // As glue does, the step has taken room on the module's stack, and got more than there is.
             StepFault::OutOfBounds { address, .. }

@@ -1,10 +1,12 @@
 //! The `afl-shim` binary, as a user meets it.
 
 mod bad_input;
+mod cache;
 mod clang_checks;
 mod comparisons;
 mod containers;
 mod cov;
+mod default_checks;
 mod distinct;
 mod examples;
 mod findings;

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use wasmparser::{FuncType, ValType};
 use wasmtime::{
-    AsContextMut, Caller, Config, Engine, Extern, ExternType, FrameInfo, Func, Instance, Memory,
-    Module, OptLevel, RegallocAlgorithm, RootScope, Store, StoreLimits, StoreLimitsBuilder, Table, ThrownException,
-    Val, ValRaw, WasmBacktrace,
+    AsContextMut, Caller, Config, Engine, Extern, ExternType, FrameInfo, Func, Instance, Memory, Module, OptLevel,
+    RegallocAlgorithm, RootScope, Store, StoreLimits, StoreLimitsBuilder, Table, ThrownException, Val, ValRaw,
+    WasmBacktrace,
 };
 
 use super::mapped_memory::{Mapping, Mappings};

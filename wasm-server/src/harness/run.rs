@@ -34,6 +34,8 @@ pub enum Ending {
 pub enum StepFault {
     /// The memory that the step asked for is not to be had.
     NoRoom(String),
+    /// An allocation failed that may have fitted without the red zones of the heap check.
+    NoRoomForChecks,
     OutOfBounds {
         verb: &'static str,
         address: u32,
@@ -46,6 +48,7 @@ impl fmt::Display for StepFault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoRoom(message) | Self::Other(message) => formatter.write_str(message),
+            Self::NoRoomForChecks => formatter.write_str("the heap has no room for the red zones of the heap check"),
             Self::OutOfBounds { verb, address, bytes } => {
                 write!(formatter, "cannot {verb} {bytes} byte(s) at {address:#x}, which is out of bounds")
             }

@@ -74,7 +74,7 @@ pub fn rewrite(
     validator.read_locals(&mut body.get_binary_reader())?;
     let first_site = output.sites.len();
     let function = validator.index();
-    let edges = context.layout.edges.of(function).filter(|_| !context.plan.untouched);
+    let edges = context.layout.edges.of(function).filter(|_| context.plan.counts_edges && !context.plan.untouched);
     let mut rewriter = Rewriter {
         context,
         output,

@@ -9,18 +9,23 @@
 //!   (then (call $fault (local.get $p) (i32.const 4) (i32.const BAD_READ)) unreachable))
 //! ```
 //!
+//! Where the heap is not watched, the address is only compared with the end of the null page.
+//!
 //! Each member of the malloc family starts by handing its work to the runtime, unless that is who
 //! called it. So calls through tables and exports are caught too.
+
+use std::collections::HashSet;
 
 use wasm_encoder::{BlockType, MemArg, ValType};
 use wasmparser::{FunctionBody, Operator, Result};
 
 use super::body::{Rewriter, Spare};
 use super::checks_runtime::{Runtime, stack_floor};
-use super::facts::Operand;
+use super::facts::{Fact, Operand};
 use super::helpers::unaligned;
 use super::operators::{Access, access_of};
 use crate::sanitizer::Sanitizer;
+use crate::sanitizer::allocator::{Design, header_reads};
 use crate::sanitizer::shadow::{self, BAD_READ, BAD_WRITE};
 use crate::sanitizer::stack::FrameUse;
 
@@ -32,6 +37,8 @@ pub struct Checker<'a> {
     checks_accesses: bool,
     /// Whether it may read a whole word of which only the first byte is its own, as `strlen` does.
     reads_by_words: bool,
+    /// The offsets of the loads that belong to an inlined part of the allocator.
+    header_reads: HashSet<u32>,
     /// The local with its place in the chain of calls, if it may lead to the allocator.
     chain: Option<u32>,
 }
@@ -55,6 +62,10 @@ impl<'a> Rewriter<'a> {
             },
             checks_accesses: !is_internal && (heap.is_some() || sanitizer.guards_null),
             reads_by_words: heap.is_none_or(|heap| !heap.is_known_by_name) || looks_for_zero_bytes(body)?,
+            header_reads: match heap {
+                Some(heap) if heap.design == Design::Dlmalloc => header_reads(body)?,
+                _ => HashSet::new(),
+            },
             chain: None,
         };
         self.offset = body.get_binary_reader_for_operators()?.original_position() as u32;
@@ -78,24 +89,24 @@ impl<'a> Rewriter<'a> {
         {
             let (destination, source, length) = (0, 1, 2);
             if name != "memset" {
-                self.check_range(runtime, source, length, BAD_READ);
+                self.check_range(&checker, source, length, BAD_READ);
             }
-            self.check_range(runtime, destination, length, BAD_WRITE);
+            self.check_range(&checker, destination, length, BAD_WRITE);
         }
         Ok(Some(checker))
     }
 
     pub fn check_before(&mut self, checker: &Checker<'_>, operator: &Operator<'_>) {
-        let Checker { sanitizer, runtime, .. } = *checker;
+        let sanitizer = checker.sanitizer;
         let main = self.context.module.main_memory as u32;
         let reserves_frame = checker.frame.reservations.contains(&self.offset);
         let mut check_bulk = |writes: bool, reads: bool| {
             let operands = self.copy_operands(&[ValType::I32; 3]);
             if reads {
-                self.check_range(runtime, operands[1], operands[2], BAD_READ);
+                self.check_range(checker, operands[1], operands[2], BAD_READ);
             }
             if writes {
-                self.check_range(runtime, operands[0], operands[2], BAD_WRITE);
+                self.check_range(checker, operands[0], operands[2], BAD_WRITE);
             }
         };
         match *operator {
@@ -144,16 +155,25 @@ impl<'a> Rewriter<'a> {
 
     fn check_access(&mut self, checker: &Checker<'_>, access: Access) {
         let Access { offset, bytes, writes, value, .. } = access;
-        let base = match self.facts.operand(usize::from(value.is_some())) {
+        let what = if writes { BAD_WRITE } else { BAD_READ };
+        let operand = self.facts.operand(usize::from(value.is_some()));
+        let watches_heap = checker.watches_heap(what) && !checker.header_reads.contains(&self.offset);
+        if !watches_heap && !self.may_be_null(checker, access, operand) {
+            return;
+        }
+        let base = match operand {
             // A variable.
             Operand::Constant(base) if u64::from(base as u32) + offset >= shadow::NULL_PAGE_BYTES.into() => return,
             Operand::Local { index, .. } if checker.frame.locals.contains(&index) => return,
             Operand::Local { index, .. } => index,
             _ => self.copy_base(value),
         };
+        if !watches_heap {
+            self.facts.learn(access.memory, operand, self.offset, Fact::PastNull { from: offset });
+            return self.check_null(checker, access, base, what);
+        }
         let address = self.spare(ValType::I32, Spare::Address);
         let mut code = self.code();
-        // A sum that wraps belongs to an access that traps.
         code.local_get(base).i32_const(offset as i32).i32_add().local_tee(address);
         code.i32_const(3).i32_shr_u().i32_load(checker.shadow(shadow::BITS));
         code.local_get(address).i32_const(7).i32_and().i32_shr_u();
@@ -165,14 +185,47 @@ impl<'a> Rewriter<'a> {
             code.i32_const(all_bytes);
         }
         code.i32_and().if_(BlockType::Empty);
-        code.local_get(address).i32_const(bytes as i32).i32_const(if writes { BAD_WRITE } else { BAD_READ } as i32);
+        // A sum that wraps belongs to an access that traps by itself.
+        code.local_get(address).local_get(base).i32_ge_u().if_(BlockType::Empty).local_get(address);
+        self.report(checker, bytes, what);
+        self.code().end();
+    }
+
+    fn may_be_null(&self, checker: &Checker<'_>, access: Access, base: Operand) -> bool {
+        let has_passed = |fact| matches!(fact, Fact::PastNull { from } if from <= access.offset);
+        checker.sanitizer.guards_null
+            && access.offset < shadow::NULL_PAGE_BYTES.into()
+            && !self.facts.holds(access.memory, base, has_passed)
+    }
+
+    fn check_null(&mut self, checker: &Checker<'_>, access: Access, base: u32, what: u32) {
+        let offset = access.offset as i32;
+        let mut code = self.code();
+        code.local_get(base).i32_const(shadow::NULL_PAGE_BYTES as i32 - offset).i32_lt_u().if_(BlockType::Empty);
+        // A stack that has grown into the null page has cleared its bits, for the rest of the run.
+        code.i32_const(0).i32_load8_u(checker.shadow(shadow::BITS)).if_(BlockType::Empty);
+        code.local_get(base).i32_const(offset).i32_add();
+        self.report(checker, access.bytes, what);
+        self.code().end();
+    }
+
+    /// Pops the address of a bad access, ends the run, and closes the `if` that found it.
+    fn report(&mut self, checker: &Checker<'_>, bytes: u64, what: u32) {
+        self.code().i32_const(bytes as i32).i32_const(what as i32);
         self.call_runtime(checker.runtime, "fault");
         self.code().unreachable().end();
     }
 
-    fn check_range(&mut self, runtime: &Runtime, address: u32, length: u32, what: u32) {
+    fn check_range(&mut self, checker: &Checker<'_>, address: u32, length: u32, what: u32) {
+        let only_if_low = !checker.watches_heap(what);
+        if only_if_low {
+            self.code().local_get(address).i32_const(shadow::NULL_PAGE_BYTES as i32).i32_lt_u().if_(BlockType::Empty);
+        }
         self.code().local_get(address).local_get(length).i32_const(what as i32);
-        self.call_runtime(runtime, "check_range");
+        self.call_runtime(checker.runtime, "check_range");
+        if only_if_low {
+            self.code().end();
+        }
     }
 
     fn check_stack(&mut self, checker: &Checker<'_>) {
@@ -196,6 +249,11 @@ impl<'a> Rewriter<'a> {
 }
 
 impl Checker<'_> {
+    /// Whether reads, or writes, are compared with the heap's blocks.
+    fn watches_heap(&self, what: u32) -> bool {
+        self.sanitizer.heap.as_ref().is_some_and(|heap| what == BAD_WRITE || heap.design != Design::Bump)
+    }
+
     fn shadow(&self, offset: usize) -> MemArg {
         unaligned(self.sanitizer.shadow, offset)
     }

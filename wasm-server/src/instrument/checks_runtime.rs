@@ -10,9 +10,10 @@ use wasmparser::{Operator, TypeRef};
 use super::Plan;
 use super::additions::Additions;
 use super::helpers::{MemoryHelpers, ScratchMemory, mark_levels};
-use super::layout::{GROWTH_REFUSED, Layout, MARK_SLACK};
+use super::layout::{Layout, MARK_SLACK};
 use crate::Engine;
 use crate::module::Module;
+use crate::sanitizer::allocator::Design;
 use crate::sanitizer::heap::Member;
 use crate::sanitizer::{Sanitizer, shadow};
 
@@ -69,7 +70,7 @@ impl Runtime {
 /// The lowest stack pointer that needs no closer look.
 pub fn stack_floor(sanitizer: &Sanitizer) -> u32 {
     let reserved = if sanitizer.guards_null { shadow::NULL_PAGE_BYTES + LEAF_FRAME_BYTES } else { 0 };
-    sanitizer.stack.map_or(0, |area| if area.low == 0 { reserved.min(area.high) } else { area.low })
+    sanitizer.stack.map_or(0, |area| area.low.max(reserved).min(area.high))
 }
 
 fn constants(module: &Module, sanitizer: &Sanitizer) -> impl Iterator<Item = (&'static str, u32)> {
@@ -83,7 +84,7 @@ fn constants(module: &Module, sanitizer: &Sanitizer) -> impl Iterator<Item = (&'
         ("FAULT_SIZE", shadow::FAULT_SIZE as u32),
         ("CHAIN_TOP", shadow::CHAIN_TOP as u32),
         ("IN_ALLOCATOR", shadow::IN_ALLOCATOR as u32),
-        ("GROWTH_REFUSED", GROWTH_REFUSED as u32),
+        ("CROWDED", shadow::CROWDED as u32),
         ("BAD_WRITE", shadow::BAD_WRITE),
         ("BAD_FREE", shadow::BAD_FREE),
         ("BAD_STACK", shadow::BAD_STACK),
@@ -97,6 +98,7 @@ fn constants(module: &Module, sanitizer: &Sanitizer) -> impl Iterator<Item = (&'
         ("STACK_BYTES", stack_high - stack_low),
         ("STACK_FLOOR", stack_floor(sanitizer)),
         ("HEADER_END_BITS", header_end_bits),
+        ("REUSES_BLOCKS", sanitizer.heap.as_ref().is_some_and(|heap| heap.design != Design::Bump).into()),
     ]
     .into_iter()
 }

@@ -25,6 +25,8 @@ pub enum Fact {
     Marked { from: i64 },
     /// Offsets below this one are within the memory.
     InBounds { end: u64 },
+    /// Offsets from this one on have passed the null check.
+    PastNull { from: u64 },
 }
 
 struct Known {

@@ -36,6 +36,8 @@ pub struct Plan {
     /// The size past which no memory grows.
     pub max_pages: u64,
     pub skip_libc: bool,
+    /// If not, only calls and loops pass a counter, by which a run is stopped.
+    pub counts_edges: bool,
     /// For wasmi, which has no backtraces and cannot shrink a memory: keep a stack of sites, and
     /// check each access against a size of our own.
     pub interpreted: bool,
@@ -54,6 +56,7 @@ impl Plan {
             engine: options.engine,
             max_pages: options.max_memory_mib.saturating_mul(16).min(1 << 16),
             skip_libc: options.skip_libc,
+            counts_edges: !options.without_coverage,
             interpreted: options.engine == Engine::Wasmi,
             coarse_marks: false,
             comparisons: false,

@@ -33,12 +33,18 @@ const REFUSALS: [(WasmFeatures, &str); 6] = [
     (WasmFeatures::FUNCTION_REFERENCES, "typed function references, which are not supported"),
 ];
 
+fn refusal(missing: WasmFeatures) -> Option<Error> {
+    let (_, refusal) = REFUSALS.iter().find(|(feature, _)| missing.intersects(*feature))?;
+    Some(anyhow!("the module uses {refusal}"))
+}
+
 pub fn explain_invalid(error: wasmparser::Error) -> Error {
     if let Some(missing) = error.missing_wasm_feature() {
-        return match REFUSALS.iter().find(|(feature, _)| missing.intersects(*feature)) {
-            Some((_, refusal)) => anyhow!("the module uses {refusal}"),
-            None => anyhow!("the module uses a feature that the engine lacks: {error}"),
-        };
+        return refusal(missing).unwrap_or_else(|| anyhow!("the module uses a feature that the engine lacks: {error}"));
+    }
+    // The parser blames no feature for a type that refers to itself.
+    if error.message().contains("the GC proposal is disabled") {
+        return refusal(WasmFeatures::GC).unwrap_or_else(|| error.into());
     }
     let ends_early = ["unexpected end", "out of bounds: too", "inconsistent lengths", "section is absent"];
     if ends_early.iter().any(|words| error.message().contains(words)) {

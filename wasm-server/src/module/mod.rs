@@ -48,6 +48,8 @@ pub struct Module {
     pub start: Option<ExportId>,
     /// The global that points into a stack in linear memory.
     pub stack_pointer: Option<ExportId>,
+    /// Whether the name section says which that is. If not, it is a guess.
+    pub names_stack_pointer: bool,
     /// The memory that steps and imports work on.
     pub main_memory: usize,
     /// What is to be checked. Its shadow is the last of `memories`, and is not in `bytes`.

@@ -169,6 +169,7 @@ impl Module {
         let stack_pointer = pending.named_stack_pointer.or(inferred).filter(|&global| {
             self.globals.get(global as usize).is_some_and(|ty| ty.mutable && ty.content_type == ValType::I32)
         });
+        self.names_stack_pointer = stack_pointer.is_some() && stack_pointer == pending.named_stack_pointer;
         self.stack_pointer = stack_pointer.map(|global| self.reach(ExternalKind::Global, global));
         for memory in 0..self.memories.len() {
             self.reach(ExternalKind::Memory, memory as u32);

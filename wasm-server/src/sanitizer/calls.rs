@@ -1,4 +1,4 @@
-//! Who calls whom, and which variables each function reads. The code is not yet validated.
+//! Who calls whom, and which variables each function uses. The code is not yet validated.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -22,6 +22,9 @@ pub struct Function {
     /// Whether it may call any function: through a table or, being an import, through the host.
     pub calls_unknown: bool,
     pub reads: BTreeSet<Variable>,
+    pub writes: BTreeSet<Variable>,
+    /// Whether it may write to memory anywhere but in `writes`.
+    pub writes_through_pointer: bool,
     /// The function that it hands its arguments to, if it does nothing else.
     pub forwards_to: Option<u32>,
 }
@@ -70,7 +73,8 @@ impl CallGraph {
 
 fn read(body: &FunctionBody<'_>, function_count: usize) -> wasmparser::Result<Function> {
     let mut function = Function::default();
-    let mut constant = None;
+    // Only the top of the operand stack, as far down as it is understood. `Some` is a constant.
+    let mut operands: Vec<Option<u32>> = Vec::new();
     let (mut arguments_passed, mut only_forwards) = (0, true);
     for operator in body.get_operators_reader()? {
         let operator = operator?;
@@ -83,19 +87,44 @@ fn read(body: &FunctionBody<'_>, function_count: usize) -> wasmparser::Result<Fu
             Operator::End => {}
             _ => only_forwards = false,
         }
-        match (&operator, constant, access_of(&operator)) {
-            (Operator::CallIndirect { .. } | Operator::ReturnCallIndirect { .. }, ..) => function.calls_unknown = true,
-            (&Operator::GlobalGet { global_index }, ..) => _ = function.reads.insert(Variable::Global(global_index)),
-            (_, Some(base), Some(access)) if access.value.is_none() => {
-                function.reads.insert(Variable::Address((access.offset as u32).wrapping_add(base)));
-            }
-            _ => {}
-        }
-        constant = match operator {
-            Operator::I32Const { value } => Some(value as u32),
-            _ => None,
-        };
+        function.note(&operator, &mut operands);
     }
     function.forwards_to = function.callees.first().copied().filter(|_| only_forwards);
     Ok(function)
+}
+
+impl Function {
+    fn note(&mut self, operator: &Operator<'_>, operands: &mut Vec<Option<u32>>) {
+        use Operator::*;
+        if let Some(access) = access_of(operator) {
+            operands.truncate(operands.len().saturating_sub(usize::from(access.value.is_some())));
+            let variable =
+                operands.pop().flatten().map(|base| Variable::Address(base.wrapping_add(access.offset as u32)));
+            if access.writes {
+                self.writes.extend(variable);
+                self.writes_through_pointer |= variable.is_none();
+            } else {
+                self.reads.extend(variable);
+                operands.push(None);
+            }
+            return;
+        }
+        match *operator {
+            CallIndirect { .. } | ReturnCallIndirect { .. } => self.calls_unknown = true,
+            GlobalGet { global_index } => _ = self.reads.insert(Variable::Global(global_index)),
+            GlobalSet { global_index } => _ = self.writes.insert(Variable::Global(global_index)),
+            MemoryFill { .. } | MemoryCopy { .. } | MemoryInit { .. } => self.writes_through_pointer = true,
+            _ => {}
+        }
+        let (popped, pushed) = match *operator {
+            I32Const { value } => (0, Some(Some(value as u32))),
+            LocalGet { .. } | GlobalGet { .. } | MemorySize { .. } => (0, Some(None)),
+            LocalSet { .. } | GlobalSet { .. } | Drop => (1, None),
+            LocalTee { .. } | MemoryGrow { .. } => (1, Some(None)),
+            I32Add | I32Sub | I32Mul | I32And | I32Or | I32Shl | I32ShrU => (2, Some(None)),
+            _ => (operands.len(), None),
+        };
+        operands.truncate(operands.len().saturating_sub(popped));
+        operands.extend(pushed);
+    }
 }

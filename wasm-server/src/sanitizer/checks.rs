@@ -16,8 +16,6 @@ pub struct Checks {
 
 impl Checks {
     pub const ALL: Self = Self { heap: true, stack: true, null: true };
-    /// What a campaign replays its queue under, unasked.
-    pub const BY_DEFAULT: Self = Self { null: false, ..Self::ALL };
 
     pub fn any(self) -> bool {
         self != Self::default()

@@ -5,17 +5,34 @@ use shim_target::CrashKind;
 use super::Sanitizer;
 use super::shadow::*;
 use crate::engine::{Cause, Fault, Guest, Stop, Trap};
-use crate::harness::Ending;
+use crate::harness::{Ending, StepFault};
 
 /// A check ends a run with `unreachable`. If that is how this one ended, says why instead.
+/// Nor is the module to blame for an end that the red zones may have caused.
 pub fn explain(guest: &mut dyn Guest, mut ending: Ending) -> Ending {
-    if let Ending::Stopped(Stop { cause, .. }) | Ending::InAllocator { stop: Stop { cause, .. }, .. } = &mut ending
-        && matches!(cause, Cause::Trap(Trap::Unreachable))
+    let (Ending::Stopped(Stop { cause, .. }) | Ending::InAllocator { stop: Stop { cause, .. }, .. }) = &mut ending
+    else {
+        return ending;
+    };
+    if matches!(cause, Cause::Trap(Trap::Unreachable))
         && let Some(fault) = caught(guest)
     {
         *cause = Cause::Fault(Box::new(fault));
     }
-    ending
+    if may_come_of_red_zones(guest, cause) { Ending::Fault(StepFault::NoRoomForChecks) } else { ending }
+}
+
+fn may_come_of_red_zones(guest: &mut dyn Guest, cause: &Cause) -> bool {
+    let Some(shadow) = guest.host().build.module.active_sanitizer().map(|sanitizer| sanitizer.shadow) else {
+        return false;
+    };
+    let asked_for = guest.host().scratch.word(IN_ALLOCATOR) as usize;
+    match cause {
+        Cause::Broken(_) | Cause::Exit(0) => false,
+        // Some allocators abort where others return null. One that was asked for more than all memory would anyway.
+        Cause::Trap(Trap::Unreachable) | Cause::Abort(_) if (2..guest.memory().0.len()).contains(&asked_for) => true,
+        _ => guest.raw_memory(shadow as usize).0[CROWDED] != 0,
+    }
 }
 
 fn caught(guest: &mut dyn Guest) -> Option<Fault> {

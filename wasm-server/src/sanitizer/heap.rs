@@ -1,7 +1,8 @@
 //! Identifies a module's allocator, and makes sure that nothing gets at the heap behind its back.
 //!
 //! Blocks are moved to make room for red zones, so one unknown `free` or `realloc` would wreck
-//! the heap. Any such function must read the allocator's variables, which gives it away.
+//! the heap. Any such function must read the allocator's variables, which gives it away. What reads
+//! only a block's own header does not, and [`super::allocator`] deals with that.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -9,7 +10,9 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use wasmparser::{ExternalKind, ValType};
 
+use super::allocator::{self, Design};
 use super::calls::{CallGraph, Variable};
+use super::stack;
 use crate::Harness;
 use crate::module::Module;
 
@@ -64,6 +67,9 @@ pub struct Heap {
     pub allocating: HashSet<u32>,
     /// If not, some caller of `malloc` may be a `calloc` or a `memcpy` that we do not know as one.
     pub is_known_by_name: bool,
+    pub design: Design,
+    /// Why a report may be false, so that this heap is checked only when the user asks.
+    pub doubt: Option<String>,
 }
 
 impl Member {
@@ -113,7 +119,7 @@ impl Heap {
             };
         }
         let has_usual_names = members.len() == by_usual_names;
-        Ok(Self::around(members, module, graph, has_usual_names))
+        Ok(Self::around(members, module, graph, has_usual_names, !harness.heap.is_empty()))
     }
 
     fn around(
@@ -121,19 +127,26 @@ impl Heap {
         module: &Module,
         graph: &CallGraph,
         has_usual_names: bool,
+        is_declared: bool,
     ) -> Result<Self, String> {
         if module.memories.is_empty() {
             return Err("the module has no memory".to_owned());
         }
+        members
+            .retain(|&function, member| *member != Member::Free || !allocator::ignores_its_argument(module, function));
         // An exported `malloc` is often a shell around the one that the library itself calls.
         for (function, member) in members.clone() {
             if let Some(inner) = graph.get(function).forwards_to.filter(|&inner| member.fits(module, inner)) {
                 members.entry(inner).or_insert(member);
             }
         }
-        let core = CallGraph::closure(members.keys().copied(), |function| {
-            graph.get(function).callees.iter().copied().filter(|&callee| !is_bystander(module, callee))
-        });
+        let callees_of = |wanted: &[Member]| {
+            let start = members.iter().filter(|(_, member)| wanted.contains(member)).map(|(&function, _)| function);
+            CallGraph::closure(start, |function| {
+                graph.get(function).callees.iter().copied().filter(|&callee| !is_bystander(module, callee))
+            })
+        };
+        let core = callees_of(&FAMILY.map(|(member, ..)| member));
         let variables = core.iter().flat_map(|&function| &graph.get(function).reads).copied();
         let variables: BTreeSet<_> = variables.filter(|&variable| may_change(module, variable)).collect();
         if variables.is_empty() && !has_usual_names {
@@ -157,11 +170,9 @@ impl Heap {
                     .any(|callee| core.contains(callee) && !members.contains_key(callee) && internals.contains(callee))
         };
         if let Some(stranger) = internals.difference(&core).copied().filter(is_direct).min() {
-            let name = module.function_names.get(&stranger).map(|name| format!(" (`{}`)", name.escape_debug()));
             return Err(format!(
-                "function {stranger}{} works on the heap and is not known as one of the malloc family \
-                 (a harness's [heap] can name it)",
-                name.unwrap_or_default()
+                "{} works on the heap and is not known as one of the malloc family (a harness's [heap] can name it)",
+                describe(module, stranger)
             ));
         }
         internals.extend(members.keys());
@@ -172,13 +183,63 @@ impl Heap {
         let is_known_by_name = has_usual_names
             && module.custom_section("name").is_some()
             && neighbours.all(|function| module.function_names.contains_key(function));
-        Ok(Self { members, internals, allocating, is_known_by_name })
+
+        let mallocs: Vec<u32> =
+            members.iter().filter(|(_, member)| **member == Member::Malloc).map(|(&function, _)| function).collect();
+        let keepers = callees_of(&[Member::Malloc, Member::Free]);
+        let design = Design::of(module, graph, &mallocs, &keepers, is_declared).ok_or(
+            "the module has an allocator of its own, whose records any function may read \
+             (if only the malloc family does, name them in a harness's [heap])",
+        )?;
+        let doubt = match design {
+            _ if !is_known_by_name => Some("not all of the malloc family is known by name".to_owned()),
+            Design::Bump => doubt_about_bump(module, graph, &keepers, &internals, &variables),
+            Design::Dlmalloc | Design::Declared => None,
+        };
+        Ok(Self { members, internals, allocating, is_known_by_name, design, doubt })
+    }
+
+    /// A heap with no blocks, which any function may use.
+    pub fn empty(module: &Module) -> Self {
+        Self {
+            members: BTreeMap::new(),
+            internals: HashSet::new(),
+            allocating: (0..module.functions.len() as u32).collect(),
+            is_known_by_name: true,
+            design: Design::Dlmalloc,
+            doubt: None,
+        }
     }
 
     /// The module's own function for `member`.
     pub fn function(&self, member: Member) -> Option<u32> {
         self.members.iter().find(|(_, known)| **known == member).map(|(&function, _)| function)
     }
+}
+
+/// `core` is `malloc`, `free` and what they call, and `variables` is what the allocator reads.
+fn doubt_about_bump(
+    module: &Module,
+    graph: &CallGraph,
+    core: &HashSet<u32>,
+    internals: &HashSet<u32>,
+    variables: &BTreeSet<Variable>,
+) -> Option<String> {
+    let branches = |&function: &u32| module.body(function).is_some_and(|body| body.survey.branch_edges > 0);
+    let mut outsiders = (0..module.functions.len() as u32).filter(|function| !internals.contains(function));
+    if !stack::is_compiled(module) || variables.is_empty() {
+        Some("the module may use the memory around its blocks".to_owned())
+    } else if !core.iter().any(branches) {
+        Some("its allocator never tests for room, so red zones may overrun its arena".to_owned())
+    } else {
+        let rewinder = outsiders.find(|&function| allocator::may_rewind(module, graph, function, variables))?;
+        Some(format!("{} may rewind the allocator", describe(module, rewinder)))
+    }
+}
+
+fn describe(module: &Module, function: u32) -> String {
+    let name = module.function_names.get(&function).map(|name| format!(" (`{}`)", name.escape_debug()));
+    format!("function {function}{}", name.unwrap_or_default())
 }
 
 /// A function may have one name of its own, and others as an export or in the glue.

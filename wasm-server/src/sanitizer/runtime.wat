@@ -16,10 +16,10 @@
   (import "" "FAULT_SIZE" (global $FAULT_SIZE i32))
   (import "" "CHAIN_TOP" (global $CHAIN_TOP i32))
   (import "" "IN_ALLOCATOR" (global $IN_ALLOCATOR i32))
-  (import "" "GROWTH_REFUSED" (global $GROWTH_REFUSED i32))
   (import "" "BAD_WRITE" (global $BAD_WRITE i32))
   (import "" "BAD_FREE" (global $BAD_FREE i32))
   (import "" "BAD_STACK" (global $BAD_STACK i32))
+  (import "" "CROWDED" (global $CROWDED i32))
   (import "" "CHAIN" (global $CHAIN i32))
   (import "" "BITS" (global $BITS i32))
   (import "" "LIVE" (global $LIVE i32))
@@ -32,6 +32,8 @@
   (import "" "STACK_FLOOR" (global $STACK_FLOOR i32))
   ;; The bits of a header's last eight bytes.
   (import "" "HEADER_END_BITS" (global $HEADER_END_BITS i32))
+  ;; Zero if the module's allocator has no use for a freed block.
+  (import "" "REUSES_BLOCKS" (global $REUSES_BLOCKS i32))
 
   (func $fault (export "fault") (param $address i32) (param $size i32) (param $what i32)
     (i32.store $scratch (global.get $FAULT) (local.get $what))
@@ -131,8 +133,13 @@
     (v128.store $main offset=32 (local.get $to) (v128.load $shadow offset=32 (local.get $from))))
 
   (func $get_raw (param $size i32) (result i32)
-    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 1))
+    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.or (local.get $size) (i32.const 1)))
     (call $real_malloc (local.get $size))
+    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 0)))
+
+  (func $put_raw (param $raw i32)
+    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 1))
+    (call $real_free (local.get $raw))
     (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 0)))
 
   ;; The quarantine is a queue of headers: its oldest is at 0 in the shadow, its newest at 4, and its bytes at 8.
@@ -148,9 +155,19 @@
     (local.set $size (i32.load $main offset=52 (local.get $header)))
     (call $paint (local.get $header) (i32.add (call $guarded (local.get $size)) (i32.const 64)) (i32.const 0))
     (call $paint_end (i32.add (local.get $header) (i32.const 64)) (local.get $size) (i32.const 0))
-    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 1))
-    (call $real_free (i32.load $main offset=48 (local.get $header)))
-    (i32.store $scratch (global.get $IN_ALLOCATOR) (i32.const 0)))
+    (call $put_raw (i32.load $main offset=48 (local.get $header))))
+
+  ;; After a failed allocation. The checks have taken no more room than all blocks so far, which end at the
+  ;; address at 12 in the shadow. If the rest does not fit either, the module would see null without them too.
+  (func $note_if_it_may_have_fitted (param $size i32)
+    (local $used i32) (local $raw i32)
+    (local.set $used (i32.load $shadow (i32.const 12)))
+    (if (i32.gt_u (local.get $size) (local.get $used))
+      (then
+        (br_if 1 (i32.eqz (local.tee $raw (call $get_raw (i32.sub (local.get $size) (local.get $used))))))
+        (call $put_raw (local.get $raw))))
+    (call $mark_shadow (global.get $CROWDED) (i32.const 1))
+    (i32.store8 $shadow (global.get $CROWDED) (i32.const 1)))
 
   ;; The alignment is a power of two, from 16 to 1 << 26.
   (func $allocate (param $size i32) (param $alignment i32) (result i32)
@@ -166,9 +183,7 @@
             (then
               (loop $next (call $release_oldest) (br_if $next (i32.load $shadow (i32.const 0))))
               (br $retry)))
-          ;; Without red zones it might have fitted, so what follows is no finding.
-          (if (i32.le_u (i32.shr_u (local.get $size) (i32.const 16)) (memory.size $main))
-            (then (i32.store8 $scratch (global.get $GROWTH_REFUSED) (i32.const 1))))
+          (call $note_if_it_may_have_fitted (local.get $size))
           (return (i32.const 0)))))
     (local.set $block (i32.and
       (i32.add (local.get $raw) (i32.add (local.get $alignment) (i32.const 63)))
@@ -235,6 +250,8 @@
     (if (local.get $size)
       (then (call $paint (local.get $block) (call $guarded (local.get $size)) (i32.const -1))))
 
+    ;; An allocator that is rewound would give out the headers that link the quarantine.
+    (br_if 0 (i32.eqz (global.get $REUSES_BLOCKS)))
     (call $mark_shadow (i32.const 0) (i32.const 12))
     (loop $next
       (if (i32.gt_u (i32.load $shadow (i32.const 8)) (i32.const 0x1000000))

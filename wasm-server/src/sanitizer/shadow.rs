@@ -19,7 +19,8 @@ use crate::module::PAGE_BYTES;
 pub const FAULT: usize = SANITIZER;
 pub const FAULT_ADDRESS: usize = SANITIZER + 4;
 pub const FAULT_SIZE: usize = SANITIZER + 8;
-/// There too: the innermost call's place in the chain, and whether the module's own allocator is at work.
+/// There too: the innermost call's place in the chain, and, while the module's own allocator is at work,
+/// an odd number: about the bytes that it was asked for.
 pub const CHAIN_TOP: usize = SANITIZER + 12;
 pub const IN_ALLOCATOR: usize = SANITIZER + 16;
 
@@ -28,6 +29,10 @@ pub const BAD_READ: u32 = 1;
 pub const BAD_WRITE: u32 = 2;
 pub const BAD_FREE: u32 = 3;
 pub const BAD_STACK: u32 = 4;
+
+/// In the shadow, so that it lasts from set-up on: whether an allocation has failed that may have
+/// fitted without red zones.
+pub const CROWDED: usize = 16;
 
 /// The offsets of the calls that may lead to the allocator. It grows downwards, with zeros above it.
 pub const CHAIN: usize = PAGE_BYTES as usize;
@@ -58,7 +63,9 @@ pub fn memory_type(main: &MemoryType) -> MemoryType {
 
 /// Readies a new instance.
 pub fn prepare(guest: &mut dyn Guest) {
-    let sanitizer = guest.host().build.module.active_sanitizer();
+    // In an empty memory, an access to the null page is out of bounds.
+    let is_empty = guest.memory().0.len() == 0;
+    let sanitizer = guest.host().build.module.active_sanitizer().filter(|_| !is_empty);
     if let Some(shadow) = sanitizer.filter(|sanitizer| sanitizer.guards_null).map(|sanitizer| sanitizer.shadow) {
         guest.raw_memory(shadow as usize).0[BITS..][..NULL_PAGE_BYTES as usize / 8].fill(u8::MAX);
     }

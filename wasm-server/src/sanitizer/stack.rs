@@ -2,16 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wasmparser::{BinaryReader, FunctionBody, GlobalSectionReader, Operator, Result};
+use wasmparser::{BinaryReader, FunctionBody, GlobalSectionReader, Operator, Result, ValType};
 
 use super::calls::{CallGraph, Variable};
 use crate::instrument::operators::access_of;
-use crate::module::Module;
+use crate::module::{Module, PAGE_BYTES};
+use crate::toolchain::is_dlmalloc;
 
 /// Of every frame, in clang's convention, which Rust, Zig and TinyGo share.
 const FRAME_ALIGNMENT: i32 = 16;
 /// Exported globals that hold the end of the stack, or of the data below it.
 const END_MARKERS: [&str; 2] = ["__stack_low", "__data_end"];
+/// No linker makes a smaller stack unasked. Data that leaves it less room is what a snapshot found on it.
+const LEAST_ROOM: u32 = 4096;
+/// Nobody writes a module by hand in which this many functions have a frame in clang's manner.
+const MANY_FRAMES: usize = 8;
+/// How a `producers` section names the compilers that link with wasm-ld.
+const COMPILERS: [&str; 5] = ["clang", "rustc", "TinyGo", "Zig", "LLVM"];
 
 #[derive(Clone, Copy)]
 pub struct StackArea {
@@ -25,15 +32,15 @@ pub struct StackArea {
 impl StackArea {
     /// The error is the reason why it is not known.
     pub fn of(module: &Module, graph: &CallGraph) -> std::result::Result<Self, String> {
-        let pointer = module.stack_pointer.filter(|_| !module.memories.is_empty());
-        let pointer = module.exports[pointer.ok_or("the module has no stack pointer")?].index;
+        let pointer = pointer_of(module, graph).filter(|_| !module.memories.is_empty());
+        let pointer = pointer.ok_or("the module has no stack pointer")?;
         let high = initial_value(module, pointer).filter(|&high| high > 0);
         let high = high.ok_or("the stack pointer gets its value only when the module runs")?;
         if lowest_data(module).is_some_and(|lowest| lowest >= high) {
             return Ok(Self { pointer, low: 0, high });
         }
 
-        let data = module.data.iter().filter_map(|data| data.address?.checked_add(data.range.len() as u32));
+        let data = data_end(module).filter(|&end| end.saturating_add(LEAST_ROOM) <= high);
         let markers = END_MARKERS.iter().filter_map(|name| {
             initial_value(module, module.exports[module.find_export(wasmparser::ExternalKind::Global, name)?].index)
         });
@@ -42,7 +49,7 @@ impl StackArea {
             Variable::Address(address) => address.checked_add(1),
             Variable::Global(_) => None,
         });
-        let low = data.chain(markers).chain(variables).filter(|&end| end < high).max().unwrap_or(0);
+        let low = data.into_iter().chain(markers).chain(variables).filter(|&end| end < high).max().unwrap_or(0);
         Ok(Self { pointer, low, high })
     }
 }
@@ -51,10 +58,53 @@ pub fn lowest_data(module: &Module) -> Option<u32> {
     module.data.iter().filter(|data| !data.range.is_empty()).filter_map(|data| data.address).min()
 }
 
-/// Whether the stack may be the first thing in memory.
-pub fn may_start_at_zero(module: &Module) -> bool {
-    let high = module.stack_pointer.map(|id| initial_value(module, module.exports[id].index));
-    high.is_some_and(|high| high.zip(lowest_data(module)).is_none_or(|(high, lowest)| lowest >= high))
+fn data_end(module: &Module) -> Option<u32> {
+    module.data.iter().filter_map(|data| data.address?.checked_add(data.range.len() as u32)).max()
+}
+
+/// Whether the module is beyond doubt the work of LLVM and its linker.
+pub fn is_compiled(module: &Module) -> bool {
+    let producers = String::from_utf8_lossy(module.custom_section("producers").unwrap_or_default());
+    let has_frames = |pointer| frames(module, pointer).filter(FrameUse::is_whole).nth(MANY_FRAMES - 1).is_some();
+    COMPILERS.iter().any(|name| producers.contains(name))
+        || candidate(module).is_some_and(has_frames)
+        || (0..module.functions.len() as u32).any(|function| is_dlmalloc(module, function))
+}
+
+/// The global that functions lower most often, or else the first, where wasm-ld puts the stack pointer.
+fn candidate(module: &Module) -> Option<u32> {
+    let first = module.globals.first().filter(|ty| ty.mutable && ty.content_type == ValType::I32).map(|_| 0);
+    module.stack_pointer.map(|export| module.exports[export].index).or(first)
+}
+
+/// A counter, or an allocator that works downwards, is lowered like a stack pointer. So one with no name must
+/// also be raised again, and point at something.
+fn pointer_of(module: &Module, graph: &CallGraph) -> Option<u32> {
+    let pointer = candidate(module)?;
+    let Some(high) = initial_value(module, pointer).filter(|&high| high > 0 && !module.names_stack_pointer) else {
+        return module.stack_pointer.and(Some(pointer));
+    };
+    let is_placed = high.is_multiple_of(FRAME_ALIGNMENT as u32)
+        && u64::from(high) <= module.memories.get(module.main_memory)?.initial * PAGE_BYTES;
+    let is_written = graph.0.iter().any(|function| function.writes.contains(&Variable::Global(pointer)));
+    let has_whole_frame = || frames(module, pointer).any(|frame| frame.is_whole());
+    // wasm-ld's default size, with the data right above or anywhere below.
+    let has_linkers_room = || match lowest_data(module).zip(data_end(module)) {
+        Some((lowest, _)) if lowest == high => u64::from(high) >= PAGE_BYTES,
+        data => u64::from(high) > u64::from(data.map_or(0, |(_, end)| end)) + PAGE_BYTES - 1,
+    };
+    let is_stack = || match is_written {
+        true if !has_whole_frame() => pointer == 0 && is_compiled(module),
+        true => frames(module, pointer).any(|frame| frame.is_accessed) || has_linkers_room() || is_compiled(module),
+        false => has_linkers_room() || is_compiled(module),
+    };
+    (is_placed && is_stack()).then_some(pointer)
+}
+
+fn frames(module: &Module, pointer: u32) -> impl Iterator<Item = FrameUse> {
+    (module.imported_function_count()..).zip(&module.bodies).filter_map(move |(function, body)| {
+        FrameUse::of(&module.code(body), module.signature(function).params().len() as u32, pointer).ok()
+    })
 }
 
 fn initial_value(module: &Module, global: u32) -> Option<u32> {
@@ -76,6 +126,10 @@ pub struct FrameUse {
     pub reservations: HashSet<u32>,
     /// The locals that never hold anything but an address in the frame.
     pub locals: HashSet<u32>,
+    /// Whether it puts the pointer back.
+    is_released: bool,
+    /// Whether it loads or stores at an address in the frame, or stores such an address.
+    is_accessed: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -90,6 +144,10 @@ enum Value {
 }
 
 impl FrameUse {
+    fn is_whole(&self) -> bool {
+        self.is_released && !self.reservations.is_empty()
+    }
+
     pub fn of(body: &FunctionBody<'_>, parameters: u32, pointer: u32) -> Result<Self> {
         use Value::*;
         let mut frame = Self::default();
@@ -113,8 +171,10 @@ impl FrameUse {
                     value
                 }
                 Operator::GlobalSet { global_index } => {
-                    if pop() == Lowered && global_index == pointer {
-                        frame.reservations.insert(offset as u32);
+                    match pop() {
+                        Lowered if global_index == pointer => _ = frame.reservations.insert(offset as u32),
+                        InFrame if global_index == pointer => frame.is_released = true,
+                        _ => {}
                     }
                     continue;
                 }
@@ -127,8 +187,13 @@ impl FrameUse {
                     let (right, left) = (pop(), pop());
                     combine(&operator, left, right)
                 }
-                _ if access_of(&operator).is_some_and(|access| access.value.is_none()) => {
-                    pop();
+                _ if let Some(access) = access_of(&operator) => {
+                    for _ in 0..=usize::from(access.value.is_some()) {
+                        frame.is_accessed |= matches!(pop(), InFrame | Lowered);
+                    }
+                    if access.writes {
+                        continue;
+                    }
                     Unknown
                 }
                 _ => {

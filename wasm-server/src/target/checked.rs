@@ -104,7 +104,7 @@ impl WasmTarget {
         let mut checked = match &*loaded {
             Some(loaded) => Self::sharing(loaded.clone())?,
             None => {
-                let options = Options { sanitize: *checks, ..options.clone() };
+                let options = Options { sanitize: *checks, without_coverage: true, ..options.clone() };
                 Self::of_module(Module::parse(module.bytes.clone(), options.engine)?, harness, &options)?
             }
         };

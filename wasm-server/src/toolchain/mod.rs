@@ -21,6 +21,7 @@ use crate::Harness;
 use crate::module::{Body, Module};
 pub use assemblyscript::allocator as assemblyscript_allocator;
 pub use glue::{Glue, find_glue};
+pub(crate) use runtime::is_dlmalloc;
 pub use stat_layout::stat_layout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

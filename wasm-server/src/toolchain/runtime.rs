@@ -62,7 +62,7 @@ fn is_large(module: &Module, function: u32) -> bool {
 
 /// dlmalloc, as in Emscripten, wasi-libc and Rust, soon asks whether the size fits its small bins.
 /// Later it clears bits in their maps with a rotated -2.
-fn is_dlmalloc(module: &Module, function: u32) -> bool {
+pub fn is_dlmalloc(module: &Module, function: u32) -> bool {
     let tests_for_small = |window: &[Operator<'_>]| {
         matches!(
             window,
