@@ -3,14 +3,16 @@
 use arbitrary::Unstructured;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use shim_target::Outcome;
+use shim_target::{CrashKind, Outcome};
+use wasm_encoder::reencode::{self, Reencode};
 use wasm_server::instrument::{Plan, instrument};
 use wasm_server::module::{Module, scalar_of};
+use wasm_server::sanitizer::{self, Checks};
 use wasm_server::{Engine, Options, WasmTarget};
 use wasmparser::{ExternalKind, ValType};
 
 use crate::plain_engines::{Instrumented, Plain, Value, plain};
-use crate::support::{ENGINES, Ran, function, options, run, try_start};
+use crate::support::{BOTH_FORMS_OF_CHECKS, ENGINES, Ran, function, options, run, try_start, try_start_imposing};
 
 fn random_bytes(seed: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
@@ -18,8 +20,14 @@ fn random_bytes(seed: u64, length: usize) -> Vec<u8> {
     bytes
 }
 
-fn generate(seed: u64, exceptions: bool) -> Vec<u8> {
+fn generate(seed: u64, exceptions: bool, checks: Checks) -> Vec<u8> {
+    use wasm_smith::{InstructionKind::*, InstructionKinds};
     let config = wasm_smith::Config {
+        // Among all instructions, few are accesses.
+        allowed_instructions: match checks.any() {
+            true => InstructionKinds::new(&[NumericInt, Memory, Variable, Parametric, Control]),
+            false => InstructionKinds::all(),
+        },
         canonicalize_nans: true,
         export_everything: true,
         // Most modules trap at once otherwise, and half of them should get further.
@@ -48,7 +56,23 @@ fn generate(seed: u64, exceptions: bool) -> Vec<u8> {
     let bytes = random_bytes(seed, 1 << 14);
     let mut module = wasm_smith::Module::new(config, &mut Unstructured::new(&bytes)).unwrap();
     module.ensure_termination(300).unwrap();
-    module.to_bytes()
+    if !checks.any() {
+        return module.to_bytes();
+    }
+    let mut lowered = wasm_encoder::Module::new();
+    LowOffsets.parse_core_module(&mut lowered, wasmparser::Parser::new(0), &module.to_bytes()).unwrap();
+    lowered.finish()
+}
+
+/// Brings the offsets of accesses, which are spread over all memory, to either side of the null page's end.
+struct LowOffsets;
+
+impl Reencode for LowOffsets {
+    type Error = std::convert::Infallible;
+
+    fn mem_arg(&mut self, argument: wasmparser::MemArg) -> Result<wasm_encoder::MemArg, reencode::Error> {
+        reencode::utils::mem_arg(self, wasmparser::MemArg { offset: argument.offset % 1500, ..argument })
+    }
 }
 
 fn arguments(types: &[ValType], seed: u64) -> Vec<Value> {
@@ -77,9 +101,11 @@ fn state(runner: &mut dyn Plain, instance: usize, module: &Module) -> (Vec<Value
 }
 
 /// Gives the number of calls that returned.
-fn compare_with_original(engine: Engine, seed: u64) -> usize {
-    let binary = generate(seed, engine == Engine::Wasmtime && seed.is_multiple_of(3));
-    let module = Module::parse(binary.clone(), engine).unwrap();
+fn compare_with_original(engine: Engine, seed: u64, checks: Checks) -> usize {
+    let binary = generate(seed, engine == Engine::Wasmtime && seed.is_multiple_of(3), checks);
+    let mut module = Module::parse(binary.clone(), engine).unwrap();
+    // No host marks the null page here, so every check runs and must pass.
+    sanitizer::impose(&mut module, checks);
     let runner = &mut *plain(engine);
     let plan = Plan {
         comparisons: seed.is_multiple_of(5),
@@ -108,21 +134,24 @@ fn observe(target: &mut WasmTarget, input: &[u8]) -> (Ran, [Vec<u8>; 2]) {
     (run(target, input), [0, 1].map(|memory| target.memory(memory).to_vec()))
 }
 
-/// Gives the number of runs that were compared.
-fn compare_engines_and_histories(seed: u64) -> usize {
-    let binary = generate(seed, false);
+/// Gives the outcomes of the runs that were compared.
+fn compare_engines_and_histories(seed: u64, checks: Checks) -> Vec<Outcome> {
+    let binary = generate(seed, false, checks);
     let module = Module::parse(binary.clone(), Engine::Wasmi).unwrap();
     let is_typed =
         |&(id, _): &(usize, &str)| module.export_signature(id).params().iter().all(|&ty| scalar_of(ty).is_some());
     let size = |&(id, _): &(usize, &str)| module.body(module.exports[id].index).unwrap().range.len();
     let Some((_, name)) = module.named_exports(ExternalKind::Func).filter(is_typed).max_by_key(size) else {
-        return 0;
+        return Vec::new();
     };
-    let mut targets = match ENGINES.map(|engine| try_start(&binary, &function(name), &options(engine))) {
+    let start = |engine| try_start_imposing(&binary, &function(name), &options(engine), checks);
+    let mut targets = match ENGINES.map(start) {
         [Ok(compiled), Ok(interpreted)] => [compiled, interpreted],
-        [Err(_), Err(_)] => return 0,
+        [Err(_), Err(_)] => return Vec::new(),
         [compiled, interpreted] => panic!("seed {seed}: {:?} but {:?}", compiled.err(), interpreted.err()),
     };
+    let mut unchecked = checks.any().then(|| try_start(&binary, &function(name), &options(Engine::Wasmi)).unwrap());
+    let mut outcomes = Vec::new();
     for round in 0..4 {
         let input = random_bytes(seed + round, [0, 2, 9, 160][round as usize]);
         let [compiled, interpreted] = targets.each_mut().map(|target| {
@@ -146,43 +175,68 @@ fn compare_engines_and_histories(seed: u64) -> usize {
             _ => assert_eq!(compiled.0, interpreted.0, "seed {seed}"),
         }
         assert!(compiled.1 == interpreted.1, "seed {seed}: the memories differ");
+        if let Some(unchecked) = unchecked.as_mut().filter(|_| !is_null_access(&interpreted.0.outcome)) {
+            let (ran, [main, _]) = observe(unchecked, &input);
+            assert_eq!(ran, interpreted.0, "seed {seed}");
+            assert!(main == interpreted.1[0], "seed {seed}: the checks changed the memory");
+        }
+        outcomes.push(interpreted.0.outcome);
     }
-    4
+    outcomes
 }
 
-fn compare_all(seeds: std::ops::Range<u64>) {
+fn is_null_access(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Crash(crash) if crash.kind == CrashKind::NullAccess)
+}
+
+/// Gives the outcomes of the runs that were compared.
+fn compare_all(seeds: std::ops::Range<u64>, checks: impl Fn(u64) -> Checks) -> Vec<Outcome> {
     let count = seeds.end - seeds.start;
     wasm_server::with_large_stack(|| {
         for engine in ENGINES {
-            let returned: usize = seeds.clone().map(|seed| compare_with_original(engine, seed)).sum();
-            assert!(returned as u64 > count / 2, "only {returned} calls returned on {engine}");
+            let returned: usize = seeds.clone().map(|seed| compare_with_original(engine, seed, checks(seed))).sum();
+            assert!(returned as u64 > count / 3, "only {returned} calls returned on {engine}");
         }
-        let compared: usize = seeds.map(compare_engines_and_histories).sum();
-        assert!(compared as u64 > count / 2, "only {compared} runs were compared");
-    });
+        let outcomes: Vec<_> = seeds.flat_map(|seed| compare_engines_and_histories(seed, checks(seed))).collect();
+        assert!(outcomes.len() as u64 > count / 2, "only {} runs were compared", outcomes.len());
+        outcomes
+    })
+}
+
+fn compare_sanitized(seeds: std::ops::Range<u64>) {
+    // Whether a module may trap goes by the lowest bit.
+    let outcomes = compare_all(seeds, |seed| BOTH_FORMS_OF_CHECKS[(seed / 2 % 2) as usize]);
+    let caught = outcomes.iter().filter(|outcome| is_null_access(outcome)).count();
+    assert!((4..outcomes.len() / 2).contains(&caught), "{caught} of {} runs were null accesses", outcomes.len());
 }
 
 #[test]
 fn instrumenting_the_engine_and_the_history_change_nothing() {
-    compare_all(0..150);
+    compare_all(0..150, |_| Checks::default());
+}
+
+#[test]
+fn the_sanitizer_changes_nothing_but_to_report_null_accesses() {
+    compare_sanitized(0..100);
 }
 
 #[test]
 fn a_trap_in_an_instruction_that_lost_its_offset_keeps_its_function() {
-    assert_eq!(wasm_server::with_large_stack(|| compare_engines_and_histories(895)), 4);
+    assert_eq!(wasm_server::with_large_stack(|| compare_engines_and_histories(895, Checks::default())).len(), 4);
 }
 
 #[test]
 #[ignore = "accept"]
 fn nor_do_they_on_many_more_modules() {
-    compare_all(150..2000);
+    compare_all(150..2000, |_| Checks::default());
+    compare_sanitized(100..800);
 }
 
 #[test]
 fn a_damaged_module_is_refused_or_instrumented_to_a_valid_one() {
     let mut refused = 0;
     for seed in 0..100 {
-        let binary = generate(seed, true);
+        let binary = generate(seed, true, Checks::default());
         for damage in random_bytes(seed, 3 * 40).as_chunks::<3>().0 {
             let mut binary = binary.clone();
             let at = usize::from(u16::from_le_bytes([damage[0], damage[1]])) % binary.len();

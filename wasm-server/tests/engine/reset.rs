@@ -1,22 +1,28 @@
 //! Any history equals a fresh instance.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use shim_target::{Outcome, Target};
-use wasm_server::{Engine, Options, WasmTarget};
+use wasm_server::sanitizer::Checks;
+use wasm_server::{Engine, Harness, Options, WasmTarget};
 
-use crate::support::{Both, ENGINES, Ran, function, options, run, steps, try_start, words};
+use crate::support::{Both, ENGINES, Ran, function, options, run, steps, try_start, try_start_imposing, words};
 
 const PAGE: i32 = 1 << 16;
 const ENDLESS_COMMAND: i32 = 23;
 
 /// It has `pages` from the start, and `grown` more after set-up.
 fn start(options: &Options, pages: i32, grown: i32) -> WasmTarget {
+    start_imposing(options, pages, grown, Checks::default())
+}
+
+fn start_imposing(options: &Options, pages: i32, grown: i32, checks: Checks) -> WasmTarget {
     let module = include_str!("reset.wat").replace("PAGES", &pages.to_string());
     let harness = steps(&[&format!("setup({grown})")], &["@write(0, @input)", "run(0, @len)"]);
-    try_start(module, &harness, options).unwrap()
+    try_start_imposing(module, &harness, options, checks).unwrap()
 }
 
 /// Addresses cluster at the ends of marks, of the memory after set-up, and of pages grown later.
@@ -38,9 +44,24 @@ fn observe(target: &mut WasmTarget, input: &[u8]) -> (Ran, [Vec<u8>; 2]) {
 }
 
 fn check_histories(pages: i32, grown: i32, cases: u32) {
-    let targets = RefCell::new(ENGINES.map(|engine| start(&options(engine), pages, grown)));
+    compare_histories(
+        ENGINES.map(|engine| start(&options(engine), pages, grown)),
+        || input(pages + grown),
+        cases,
+        observe,
+    );
+}
+
+/// Gives the verdicts that were seen.
+fn compare_histories<S: Strategy<Value = Vec<u8>>>(
+    targets: [WasmTarget; 2],
+    input: impl Fn() -> S,
+    cases: u32,
+    observe: impl Fn(&mut WasmTarget, &[u8]) -> (Ran, [Vec<u8>; 2]),
+) -> BTreeSet<String> {
+    let (targets, verdicts) = (RefCell::new(targets), RefCell::new(BTreeSet::new()));
     let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    let histories = (prop::collection::vec(input(pages + grown), 0..8), input(pages + grown));
+    let histories = (prop::collection::vec(input(), 0..8), input());
     let check = |(history, last): (Vec<Vec<u8>>, Vec<u8>)| {
         let observed = targets.borrow_mut().each_mut().map(|target| {
             history.iter().for_each(|input| drop(run(target, input)));
@@ -51,9 +72,11 @@ fn check_histories(pages: i32, grown: i32, cases: u32) {
             prop_assert!(used.1 == fresh.1, "memory differs from a fresh instance's");
         }
         prop_assert_eq!(&observed[0].0.0, &observed[1].0.0, "the engines differ");
+        verdicts.borrow_mut().insert(observed[0].0.0.verdict());
         Ok(())
     };
     wasm_server::with_large_stack(|| TestRunner::new(config).run(&histories, check).unwrap());
+    verdicts.into_inner()
 }
 
 #[test]
@@ -65,6 +88,39 @@ fn any_history_equals_a_fresh_instance() {
 fn so_it_does_in_a_memory_large_enough_for_coarse_marks() {
     check_histories(520, 0, 8);
     check_histories(2, 520, 8);
+}
+
+#[test]
+fn so_it_does_with_the_sanitizers_code_in_it() {
+    // The input lies at address 0.
+    let checks = Checks { null: false, ..Checks::ALL };
+    compare_histories(ENGINES.map(|engine| start_imposing(&options(engine), 2, 1, checks)), || input(3), 100, observe);
+}
+
+#[test]
+fn so_it_does_after_any_use_or_misuse_of_a_checked_heap() {
+    let harness = Harness {
+        heap: toml::from_str("malloc = 'malloc'").unwrap(),
+        ..steps(&["@store32(20000, malloc(100))"], &["run(@input, @len)"])
+    };
+    let targets = ENGINES.map(|engine| {
+        try_start(include_str!("reset_heap.wat"), &harness, &Options { sanitize: Checks::ALL, ..options(engine) })
+            .unwrap()
+    });
+    let input = || {
+        let command = (prop_oneof![60 => 0..7, 1 => Just(7)], 0..2, prop_oneof![3 => 0..300, 1 => 60_000..140_000]);
+        prop::collection::vec(command, 0..8)
+            .prop_map(|commands| words(&commands.into_iter().flat_map(<[i32; 3]>::from).collect::<Vec<_>>()))
+    };
+    let verdicts = compare_histories(targets, input, 200, |target, input| {
+        let (ran, [main, mut shadow]) = observe(target, input);
+        // The chain of calls lies here, and is written before it is read.
+        shadow.drain(PAGE as usize..33 * PAGE as usize);
+        (ran, [main, shadow])
+    });
+    let kinds = ["double-free", "heap-overflow", "null-access", "stack-overflow", "use-after-free"];
+    assert!(verdicts.contains("ok"), "{verdicts:?}");
+    assert!(kinds.iter().all(|kind| verdicts.contains(&format!("crash/{kind}"))), "{verdicts:?}");
 }
 
 #[test]

@@ -1,8 +1,12 @@
 use shim_target::{Outcome, Target};
 use wasm_server::module::Module;
+use wasm_server::sanitizer::{self, Checks};
 use wasm_server::{Engine, FIRST_EDGE_BYTE, Harness, Options, Step, WasmTarget};
 
 pub const ENGINES: [Engine; 2] = [Engine::Wasmtime, Engine::Wasmi];
+
+/// Accesses are checked by one kind of code where the heap is watched, and by another where it is not.
+pub const BOTH_FORMS_OF_CHECKS: [Checks; 2] = [Checks::ALL, Checks { heap: false, ..Checks::ALL }];
 
 pub fn options(engine: Engine) -> Options {
     // No test that expects an end may fail because the machine is busy.
@@ -20,7 +24,18 @@ pub fn function(name: &str) -> Harness {
 
 /// `module` is WAT text or a binary.
 pub fn try_start(module: impl AsRef<[u8]>, harness: &Harness, options: &Options) -> anyhow::Result<WasmTarget> {
-    let module = Module::parse(wat::parse_bytes(module.as_ref()).unwrap().into_owned(), options.engine)?;
+    try_start_imposing(module, harness, options, Checks::default())
+}
+
+/// With the code of `checks`, whether or not they suit the module.
+pub fn try_start_imposing(
+    module: impl AsRef<[u8]>,
+    harness: &Harness,
+    options: &Options,
+    checks: Checks,
+) -> anyhow::Result<WasmTarget> {
+    let mut module = Module::parse(wat::parse_bytes(module.as_ref()).unwrap().into_owned(), options.engine)?;
+    sanitizer::impose(&mut module, checks);
     let mut target = WasmTarget::of_module(module, harness, options)?;
     target.prepare()?;
     Ok(target)
