@@ -20,10 +20,6 @@ impl Checks {
     pub fn any(self) -> bool {
         self != Self::default()
     }
-
-    pub fn with(self, more: Self) -> Self {
-        Self { heap: self.heap || more.heap, stack: self.stack || more.stack, null: self.null || more.null }
-    }
 }
 
 impl FromStr for Checks {
