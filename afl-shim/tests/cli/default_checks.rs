@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use shim_target::{Checked, Target};
+use shim_target::{ActiveChecks, Checked, Target};
 use test_support::{WasmKind, compile_c, files_in, repository, succeed, wasm_clang};
 use wasm_server::{Harness, Options, Step, WasmTarget};
 
@@ -26,8 +26,8 @@ fn check_with(harness: &Harness, inputs: &[impl AsRef<[u8]>]) -> Verdicts {
         Checked::TooSlow => "too slow",
     };
     let kinds = inputs.iter().map(kind).collect();
-    let (checks, gaps) = target.checks();
-    Verdicts { checks: checks.to_string(), gaps: gaps.join("\n"), kinds }
+    let ActiveChecks { names, gaps, .. } = target.active_checks();
+    Verdicts { checks: names.join(","), gaps: gaps.join("\n"), kinds }
 }
 
 fn check(module: &Path, inputs: &[&str]) -> Verdicts {
@@ -164,7 +164,7 @@ fn a_global_that_only_counts_down_is_no_stack_pointer() {
     );
     for module in [module.clone(), module.replace("6000", "6144")] {
         let verdicts = check_steps(&module, &["f()"]);
-        assert_eq!((&*verdicts.checks, verdicts.kinds), ("none", vec!["ok"]));
+        assert_eq!((&*verdicts.checks, verdicts.kinds), ("", vec!["ok"]));
     }
 }
 
@@ -203,14 +203,14 @@ fn data_that_is_placed_at_run_time_or_left_on_the_stack_by_a_snapshot_is_allowed
 #[test]
 fn the_published_modules_get_the_checks_that_suit_them_and_pass_on_their_seeds() {
     let expected = [
-        ("ananas", "none"),
+        ("ananas", ""),
         ("brotli", "stack,null"),
         ("eslexer", "stack,null"),
         ("gofmt", "stack,null"),
         ("llhttp", "stack,null"),
         ("lua", "stack,null"),
         ("sqljs", "stack,null"),
-        ("usvg", "all"),
+        ("usvg", "heap,stack,null"),
     ];
     let found = expected.map(|(name, _)| {
         // This fails with advice if the module is missing.
@@ -219,7 +219,6 @@ fn the_published_modules_get_the_checks_that_suit_them_and_pass_on_their_seeds()
         let seeds = files_in(repository(&format!("examples/seeds/{name}")));
         let verdicts = check_with(&harness, &seeds.iter().map(|seed| fs::read(seed).unwrap()).collect::<Vec<_>>());
         assert!(!seeds.is_empty() && verdicts.kinds.iter().all(|&kind| kind == "ok"), "{name}: {:?}", verdicts.kinds);
-        println!("{name}: {}", verdicts.gaps);
         (name, verdicts.checks)
     });
     assert_eq!(found, expected.map(|(name, checks)| (name, checks.to_owned())));
