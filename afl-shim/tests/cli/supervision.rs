@@ -134,7 +134,7 @@ fn a_command_as_the_target_of_afl_fuzz_says_what_to_type() {
         let variables = Afl::ENVIRONMENT.map(|(name, value)| format!("{name}={value}")).join(" ");
         for command in ["run", "fuzz", "status", "--help"] {
             let screen = user.types(&format!(
-                "{variables} afl-fuzz -i in -o out -- afl-shim {command} gate.wat 2>> log; cat log; rm log"
+                "{variables} afl-fuzz -i in -o out -- afl-shim {command} gate.wat > log 2>&1; cat log"
             ));
             screen.shows(&format!("Leave out `{command}`, as in `afl-fuzz -i in -o out -- afl-shim TARGET`"));
         }
