@@ -33,9 +33,13 @@ impl Allowance {
         self.seconds > 0.0
     }
 
+    pub fn has_at_least(&self, time: Duration) -> bool {
+        self.seconds >= time.as_secs_f64()
+    }
+
     /// Whether the task has long left its time unused.
     pub fn is_piling_up(&self) -> bool {
-        self.seconds > MOST_SAVED.as_secs_f64() / 2.0
+        self.has_at_least(MOST_SAVED / 2)
     }
 }
 

@@ -6,21 +6,30 @@ use std::time::{Duration, Instant};
 
 use afl_bridge::keep::FailedChecks;
 use anyhow::Result;
+use libafl_bolts::rands::Rand;
 use shim_target::{Checked, Target};
 
 use super::allowance::Allowance;
 use super::runner::Runner;
 
-const SHARE: f64 = 1.0 / 6.0;
+const SHARE: f64 = 0.15;
+/// Checks come in bursts, since each change between the two builds empties the processor's caches.
+const SHORTEST_BURST: Duration = Duration::from_millis(1);
+const MOST_HELD: usize = 2048;
+const MOST_HELD_BYTES: usize = 1 << 20;
 /// A run that is too slow under the checks is given this many times its limit.
 const SLOWDOWN: u32 = 16;
-/// An entry whose checks are largely wasted has them on one visit in so many.
-const VISITS_PER_CHECK: u32 = 16;
+/// The chance that a visit gets a burst that is due, and the same for an entry whose checks are largely wasted.
+const CHANCE: f64 = 0.5;
+const WASTEFUL_CHANCE: f64 = CHANCE / 16.0;
 
 pub struct Checks {
     pub allowance: Allowance,
     /// `None` if there is no checked build.
     failed: Option<FailedChecks>,
+    /// The mutants for the coming burst, one after another, and where each ends.
+    held: Vec<u8>,
+    held_ends: Vec<usize>,
 }
 
 /// What the checks of one entry's mutants have cost.
@@ -29,21 +38,45 @@ pub struct CheckCosts {
     all: Duration,
     /// On failures that were known, and on runs that did not end.
     wasted: Duration,
-    visits: u32,
 }
 
 impl Checks {
     pub fn prepare(target: &mut dyn Target, campaign: &Path) -> Self {
         let is_ready = target.adds_checks() && target.prepare_checks().inspect_err(report_end).is_ok();
-        Self { allowance: Allowance::empty(SHARE), failed: is_ready.then(|| FailedChecks::new(campaign)) }
+        let failed = is_ready.then(|| FailedChecks::new(campaign));
+        Self { allowance: Allowance::empty(SHARE), failed, held: Vec::new(), held_ends: Vec::new() }
     }
 
-    /// Whether the entry with these costs may use the allowance on this visit.
-    pub fn admit(&self, costs: &mut CheckCosts) -> bool {
-        costs.visits = costs.visits.wrapping_add(1);
-        let is_wasteful = costs.wasted * 4 > costs.all;
+    /// Whether this visit to the entry with these costs is to end in a burst.
+    pub fn admit(&self, random: &mut impl Rand, costs: &CheckCosts) -> bool {
+        // Chance keeps the bursts from falling in step with the order of the visits.
+        let chance = if costs.wasted * 4 > costs.all { WASTEFUL_CHANCE } else { CHANCE };
         self.failed.is_some()
-            && (!is_wasteful || costs.visits.is_multiple_of(VISITS_PER_CHECK) || self.allowance.is_piling_up())
+            && self.allowance.has_at_least(SHORTEST_BURST)
+            && (self.allowance.is_piling_up() || random.coinflip(chance))
+    }
+
+    /// Keeps a mutant for the coming burst, if there is room.
+    pub fn hold(&mut self, mutant: &[u8]) {
+        if self.held_ends.len() < MOST_HELD && self.held.len() < MOST_HELD_BYTES {
+            self.held.extend_from_slice(mutant);
+            self.held_ends.push(self.held.len());
+        }
+    }
+
+    /// Checks as many of the held mutants as the allowance covers, and lets go of all.
+    pub fn run_burst(&mut self, runner: &mut Runner, costs: &mut CheckCosts) -> Result<()> {
+        let mut held = std::mem::take(&mut self.held);
+        while let Some(end) = self.held_ends.pop()
+            && self.allowance.has_time()
+        {
+            let start = self.held_ends.last().copied().unwrap_or(0);
+            self.check_in_share(runner, &held[start..end], costs)?;
+        }
+        held.clear();
+        self.held = held;
+        self.held_ends.clear();
+        Ok(())
     }
 
     /// Checks an input at the cost of the allowance.

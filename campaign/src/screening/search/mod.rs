@@ -34,8 +34,8 @@ const LONGEST_SHORTENING: Duration = Duration::from_millis(500);
 /// After this many mutants with no new edge, broader runs are kept too. Sooner, they only distract.
 const STALLED_AFTER: u64 = 200_000;
 /// The shares of the time for probing lengths, and for the mutants of long entries.
-const PROBE_SHARE: f64 = 0.04;
-const LONG_ENTRY_SHARE: f64 = 0.02;
+const PROBE_SHARE: f64 = 0.03;
+const LONG_ENTRY_SHARE: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -83,7 +83,7 @@ impl Search {
             lengths: Lengths::new(mutations.lengths(), mutations.field_bytes()),
             probe: None,
             probe_time: Allowance::full(PROBE_SHARE),
-            long_entry_time: Allowance::full(LONG_ENTRY_SHARE),
+            long_entry_time: Allowance::empty(LONG_ENTRY_SHARE),
             finds: VecDeque::new(),
             cut_off: VecDeque::new(),
             hangs: 0,
@@ -173,6 +173,7 @@ impl Search {
         if self.climb.wants_time() {
             gain += self.climb_until(entry, start + time + time.max(VISIT))?;
         }
+        self.checks.run_burst(&mut self.runner, &mut self.corpus.entries[entry].check_costs)?;
         if self.probe_time.has_time() {
             let start = Instant::now();
             gain += self.probe(entry)?;
@@ -192,7 +193,7 @@ impl Search {
             self.checks.check_in_share(&mut self.runner, &parent.input, &mut parent.check_costs)?;
         }
 
-        let may_check = self.checks.admit(&mut self.corpus.entries[entry].check_costs);
+        let is_checked = self.checks.admit(&mut self.mutations.dice.random, &self.corpus.entries[entry].check_costs);
         let batch = if run_time * BATCH * 4 < VISIT { BATCH } else { 1 };
         let mut mutant = Vec::new();
         let mut gain = 0.0;
@@ -200,13 +201,11 @@ impl Search {
             for _ in 0..batch {
                 self.mutate(entry, &mut mutant);
                 let notable = self.runner.screen(&mutant, &self.novelty.seen)?;
-                let is_finding = notable.as_ref().is_some_and(|(outcome, _)| outcome.is_finding());
+                if is_checked && !notable.as_ref().is_some_and(|(outcome, _)| outcome.is_finding()) {
+                    self.checks.hold(&mutant);
+                }
                 if let Some((outcome, hits)) = notable {
                     gain += self.consider(&mutant, &outcome, &hits)?;
-                }
-                if may_check && self.checks.allowance.has_time() && !is_finding {
-                    let costs = &mut self.corpus.entries[entry].check_costs;
-                    self.checks.check_in_share(&mut self.runner, &mutant, costs)?;
                 }
             }
             if Instant::now() >= end {
