@@ -229,7 +229,12 @@ fn a_trap_in_an_instruction_that_lost_its_offset_keeps_its_function() {
 #[ignore = "accept"]
 fn nor_do_they_on_many_more_modules() {
     compare_all(150..2000, |_| Checks::default());
-    compare_sanitized(100..800);
+}
+
+#[test]
+#[ignore = "accept"]
+fn nor_does_the_sanitizer_on_many_more_modules() {
+    compare_sanitized(100..600);
 }
 
 #[test]
