@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use shim_target::{CrashKind, Outcome};
+use shim_target::{Crash, CrashKind, Outcome};
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_server::instrument::{Plan, instrument};
 use wasm_server::module::{Module, scalar_of};
@@ -160,13 +160,7 @@ fn compare_engines_and_histories(seed: u64, checks: Checks) -> Vec<Outcome> {
             observed
         });
         match (&compiled.0.outcome, &interpreted.0.outcome) {
-            // Wasmtime knows only the function.
-            (Outcome::Crash(ours), Outcome::Crash(other))
-                if ours
-                    .stack
-                    .first()
-                    .is_some_and(|top| module.body(top.function).unwrap().range.start == top.offset as usize) =>
-            {
+            (Outcome::Crash(ours), Outcome::Crash(other)) if has_moved_site(&module, ours, other) => {
                 assert_eq!((ours.kind, ours.stack[0].function), (other.kind, other.stack[0].function), "seed {seed}");
                 assert_eq!(ours.stack[1..], other.stack[1..], "seed {seed}");
                 let edges = targets[0].edge_count();
@@ -183,6 +177,17 @@ fn compare_engines_and_histories(seed: u64, checks: Checks) -> Vec<Outcome> {
         outcomes.push(interpreted.0.outcome);
     }
     outcomes
+}
+
+/// Whether Wasmtime knows only the function, or has merged a load into the access that follows it.
+fn has_moved_site(module: &Module, compiled: &Crash, interpreted: &Crash) -> bool {
+    let Some((top, exact)) = compiled.stack.first().zip(interpreted.stack.first()) else {
+        return false;
+    };
+    let body = module.body(top.function).unwrap();
+    let operators = module.code(body).get_operators_reader().unwrap().into_iter_with_offsets();
+    let next = operators.map(|operator| operator.unwrap().1 as u32).find(|&offset| offset > exact.offset);
+    body.range.start == top.offset as usize || compiled.kind == CrashKind::OutOfBounds && next == Some(top.offset)
 }
 
 fn is_null_access(outcome: &Outcome) -> bool {
