@@ -9,7 +9,7 @@ COPY . .
 # `cargo xtask afl` pins AFL++ by version and checksum.
 RUN --mount=type=cache,id=afl-shim-registry,target=/usr/local/cargo/registry \
     --mount=type=cache,id=afl-shim-target,target=/src/target \
-    touch ./*/src/*.rs \
+    find . -path ./target -prune -o -name "*.rs" -exec touch {} + \
     && cargo build --release --locked --bin afl-shim --bin wasm-server \
     && afl=$(cargo xtask afl) \
     && install -D --strip -t /programs target/release/afl-shim target/release/wasm-server \

@@ -1,8 +1,8 @@
 //! A run or a finding in words.
 
-use campaign::State;
-use report::triage::Finding;
-pub use shim_target::one_line;
+use findings::State;
+use report::Finding;
+use shim_target::text::one_line;
 use shim_target::{Diagnosis, Place, Related};
 
 /// The whole stack is in `run --json`.
@@ -37,7 +37,7 @@ pub fn details(diagnosis: &Diagnosis) -> Vec<String> {
 
 /// The brackets after a finding's headline, as in "[2 inputs, flaky]".
 pub fn tally(finding: &Finding) -> String {
-    let inputs = shim_target::count(finding.count, "input", "inputs");
+    let inputs = shim_target::text::count(finding.count, "input", "inputs");
     match finding.state {
         State::Confirmed => format!("[{inputs}]"),
         State::Flaky => format!("[{inputs}, flaky]"),

@@ -6,15 +6,17 @@ mod backend;
 mod commands;
 mod explain;
 mod pi;
-mod terminal;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser};
-use wasm_server::settings::{self, Variables};
+use shim_cli::{Verdict, terminal};
+use shim_settings::{Variables, logging};
+use wasm_backend::flags;
 
-use commands::{Command, Verdict, bare};
+use crate::commands::bare;
+use crate::commands::list::Command;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,7 +42,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     afl_bridge::act_as_decoy_if_asked();
-    match wasm_server::with_large_stack(run) {
+    match wasm_runtime::with_large_stack(run) {
         Ok(Verdict::Clean) => ExitCode::SUCCESS,
         Ok(Verdict::Found) => ExitCode::from(1),
         Err(error) => {
@@ -51,7 +53,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<Verdict> {
-    let words: Vec<_> = settings::command_line().into_iter().map(afl_bridge::unescape_argument).collect();
+    let words: Vec<_> = flags::command_line().into_iter().map(afl_bridge::unescape_argument).collect();
     if let Some(error) = bare::misplaced_command(&words) {
         return bare::refuse(error);
     }
@@ -64,7 +66,7 @@ fn run() -> Result<Verdict> {
         Err(error) => error.exit(),
     };
     let variables = Variables::load().and_then(|variables| {
-        settings::start_logging(&variables)?;
+        logging::start_logging(&variables)?;
         Ok(variables)
     });
     match (cli.command, variables) {

@@ -6,7 +6,7 @@
 //! expiring, the first pass's result stands, so a reply never depends on a clock.
 
 use arrayvec::ArrayVec;
-use hv_protocol::{
+use pi_protocol::{
     Breach, CODE_ADDRESS, Changed, Ending, Exception, MAX_TRACE_STEPS, OnFault, PAGE_WORDS, Report, Run, STEP_BUDGET,
     Start, State, Step, class,
 };
@@ -221,7 +221,7 @@ impl<'a, C: Cpu> Pass<'a, C> {
 
 #[cfg(test)]
 mod tests {
-    use hv_protocol::RunSettings;
+    use pi_protocol::RunSettings;
 
     use super::*;
 

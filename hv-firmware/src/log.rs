@@ -1,8 +1,8 @@
 //! Appends each input and its report to the log on the SD card. Trouble ends the logging until the
 //! next restart, and never the running of inputs.
 
-use hv_protocol::LogStatus;
-use hv_protocol::card::{BLANK, Kind, LogFile, PART_BYTES, Part, Sector};
+use pi_protocol::LogStatus;
+use pi_protocol::card::{BLANK, Kind, LogFile, PART_BYTES, Part, Sector};
 
 /// The log ends where this many blank sectors follow, so that a sector lost by the card does not
 /// make us overwrite those after it.
@@ -69,7 +69,7 @@ impl Writer {
         let count = data.len().div_ceil(PART_BYTES) as u8;
         if kind == Kind::Input {
             // An input whose report could not follow would look like one that froze the board.
-            let longest_report = hv_protocol::MAX_PAYLOAD_BYTES.div_ceil(PART_BYTES) as u32;
+            let longest_report = pi_protocol::MAX_PAYLOAD_BYTES.div_ceil(PART_BYTES) as u32;
             self.file.place(self.next + u32::from(count) + longest_report - 1).ok_or(LogStatus::Full)?;
             self.entry = self.next;
         }

@@ -1,10 +1,10 @@
 //! The board's end of the link: answers each request once, and keeps the rate usable.
 
 use arrayvec::ArrayVec;
-use hv_protocol::card::Kind;
-use hv_protocol::frame::{self, Decoder, Header, Received};
-use hv_protocol::sweep::Words;
-use hv_protocol::{BASE_BAUD, BAUD_FALLBACK_MILLIS, BAUD_RATES, Greeting, LogStatus, Payload, Reply, Request, Run};
+use pi_protocol::card::Kind;
+use pi_protocol::frame::{self, Decoder, Header, Received};
+use pi_protocol::sweep::Words;
+use pi_protocol::{BASE_BAUD, BAUD_FALLBACK_MILLIS, BAUD_RATES, Greeting, LogStatus, Payload, Reply, Request, Run};
 
 use crate::log::{Card, Log};
 

@@ -1,6 +1,6 @@
 //! The stage-2 translation tables, which give a guest two pages and nothing else.
 
-use hv_protocol::{CODE_ADDRESS, SCRATCH_ADDRESS};
+use pi_protocol::{CODE_ADDRESS, SCRATCH_ADDRESS};
 
 /// VTCR_EL2: 4 GiB of guest addresses in 4 KiB pages, from level 1, walked through the caches.
 pub const CONTROL: u64 = 0x8000_3560;

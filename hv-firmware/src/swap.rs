@@ -1,7 +1,7 @@
 //! Instructions that Armv8.0 cannot always trap at EL1, and that would let a result vary or an exception
 //! go unseen. The code page holds a breakpoint in their place, and the hypervisor stands in.
 
-use hv_protocol::class;
+use pi_protocol::class;
 
 /// `brk #0xffff`
 pub const BREAKPOINT: u32 = 0xd43f_ffe0;

@@ -1,8 +1,8 @@
 //! One core's share of a sweep: each word is stepped alone, and only its verdict is kept.
 
 use arrayvec::ArrayVec;
-use hv_protocol::sweep::{Verdict, Words};
-use hv_protocol::{CODE_ADDRESS, PAGE_WORDS, Start, class};
+use pi_protocol::sweep::{Verdict, Words};
+use pi_protocol::{CODE_ADDRESS, PAGE_WORDS, Start, class};
 
 use crate::guest::{Cpu, Exit, Pace};
 

@@ -3,8 +3,8 @@
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
 
-use hv_protocol::frame::{self, Decoder, Header, Received};
-use hv_protocol::rebooter::{IDENTIFY, IDENTITY, PULSE, PULSE_MILLIS, PULSED};
+use pi_protocol::frame::{self, Decoder, Header, Received};
+use pi_protocol::rebooter::{IDENTIFY, IDENTITY, PULSE, PULSE_MILLIS, PULSED};
 
 /// Between two pulses, so that no stream of commands can keep the Pi off.
 const REST_MILLIS: u64 = 1000;
@@ -53,7 +53,7 @@ impl Rebooter {
 
 #[cfg(test)]
 mod tests {
-    use hv_protocol::{Request, scramble};
+    use pi_protocol::{Request, scramble};
 
     use super::*;
 

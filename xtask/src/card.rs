@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fatfs::{FatType, FileSystem, FormatVolumeOptions, FsOptions};
-use hv_protocol::card::LOG_FILE_NAME;
+use pi_protocol::card::LOG_FILE_NAME;
 use test_support::repository;
 use xshell::Shell;
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
 
-use hv_protocol::card::{BLANK, LogFile};
+use pi_protocol::card::{BLANK, LogFile};
 use test_support::{Scratch, card, command, paths, repository, succeed};
 
 const BOOT_FILES: [&str; 4] = ["start4.elf", "fixup4.dat", "bcm2711-rpi-4-b.dtb", "overlays/disable-bt.dtbo"];

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use shim_settings::Variables;
 use shim_target::{Backend, Description, InputShape, Runner, ShimSetup, Target, Traits};
-use wasm_server::serve::{Address, Remote, Welcome};
-use wasm_server::settings::{TargetArgs, Variables};
+use wasm_backend::flags::TargetArgs;
+use wasm_server::{Address, Remote, Welcome};
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct ServerArgs {

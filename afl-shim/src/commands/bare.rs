@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use afl_bridge::{ExtraRuns, Service};
 use anyhow::{Error, Result, anyhow};
-use campaign::screening;
 use clap::Subcommand;
-use wasm_server::settings::Variables;
+use screening::screener;
+use shim_cli::Verdict;
+use shim_settings::Variables;
 
-use super::{Command, Verdict};
-use crate::backend::Choice;
+use crate::backend::choice::Choice;
+use crate::commands::list::Command;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,10 +35,10 @@ impl Args {
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
-    if screening::is_asked_for() {
+    if screener::is_asked_for() {
         match args.choice.pick(variables)? {
-            backend if backend.traits().is_screened => screening::serve(backend.open()?, backend.timeout())?,
-            _ => screening::decline()?,
+            backend if backend.traits().is_screened => screener::serve(backend.open()?, backend.timeout())?,
+            _ => screener::decline()?,
         }
         return Ok(Verdict::Clean);
     }

@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use campaign::{Findings, Folder, Status, files};
-use report::coverage::{self, Coverage, Function, Tally};
-use report::html::Page;
-use report::triage::Finding;
+use campaign::Status;
+use findings::{Findings, Folder, files};
+use report::coverage::lcov;
+use report::{Coverage, Finding, Function, Page, Tally};
 use serde_json::json;
+use shim_cli::Verdict;
+use shim_cli::terminal::{self, say, while_showing};
 use shim_target::Backend;
-use wasm_server::backend::Symbols;
-use wasm_server::sanitizer::Checks;
-use wasm_server::{Options, WasmTarget};
+use shim_target::text::{count, one_line};
+use wasm_backend::Symbols;
+use wasm_harness::{Checks, Options};
+use wasm_runtime::WasmTarget;
 
-use super::Verdict;
-use crate::explain::one_line;
-use crate::terminal::{self, count, say, while_showing};
+use crate::commands::triage;
 
 /// Of the functions that were entered, and of the others.
 const MOST_ROWS: usize = 50;
@@ -40,8 +41,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Verdict> {
     let campaign = Folder::open(&args.out)?;
-    let backend = crate::backend::reopen(&campaign)?;
-    let bugs = super::triage::review(&campaign, &mut *backend.runner()?)?.bugs;
+    let backend = crate::backend::choice::reopen(&campaign)?;
+    let bugs = triage::review(&campaign, &mut *backend.runner()?)?.bugs;
     let options = Options { skip_libc: false, sanitize: Checks::default(), ..backend.settings.options.clone() };
     let mut target = WasmTarget::open(&backend.settings.harness, &options)?;
     let module = target.module().clone();
@@ -65,7 +66,7 @@ pub fn run(args: &Args) -> Result<Verdict> {
     let (page_path, lcov_path) = (folder.join("report.html"), folder.join("lcov.info"));
     files::write(&page_path, page.render()?.as_bytes())?;
     let mut written = format!("\nreport: {}", page_path.display());
-    let lcov = coverage::lcov(&coverage, args.libc)?;
+    let lcov = lcov::lcov(&coverage, args.libc)?;
     if lcov.is_empty() {
         // One from an earlier build would pass for this one's.
         _ = std::fs::remove_file(lcov_path);

@@ -1,13 +1,11 @@
 //! `afl-shim env`: the variables that `fuzz` would set, for a shell to evaluate.
 
 use anyhow::Result;
-use campaign::screening::Library;
-use shim_target::shell;
-use wasm_server::settings::Variables;
+use screening::library::MutatorLibrary;
+use shim_cli::{Verdict, shell, terminal};
+use shim_settings::Variables;
 
-use super::Verdict;
-use crate::backend::Choice;
-use crate::terminal;
+use crate::backend::choice::Choice;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -21,7 +19,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let target = backend.open()?;
     let mut for_afl = campaign::afl::variables(&*target, backend.timeout());
     if backend.traits().is_screened && !variables.or_switch(None, &["SHIM_NO_SCREENING"])? {
-        match Library::in_cache() {
+        match MutatorLibrary::in_cache() {
             Ok(mutator) => for_afl.push(mutator.variable()),
             Err(error) => tracing::warn!("there will be no screening: {error:#}"),
         }

@@ -3,13 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use shim_target::shell;
-use wasm_server::Harness;
-use wasm_server::inspect::{Inspection, Item, inspect};
-
-use super::Verdict;
-use crate::explain::one_line;
-use crate::terminal::{self, count};
+use shim_cli::{Verdict, shell, terminal};
+use shim_target::text::{count, one_line};
+use wasm_backend::{Inspection, Item, inspect};
+use wasm_harness::Harness;
 
 /// Of each list, unless all are asked for.
 const MOST_LINES: usize = 60;

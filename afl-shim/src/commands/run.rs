@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use campaign::files;
+use findings::files;
 use serde::Serialize;
-use shim_target::{Backend, Diagnosis, InputShape, Outcome, Place, Probe, Related, Runner};
-use wasm_server::settings::Variables;
+use shim_cli::{Verdict, terminal};
+use shim_settings::Variables;
+use shim_target::{Backend, Diagnosis, InputShape, Outcome, Place, Probe, Related, Runner, text};
 
-use super::Verdict;
-use crate::backend::{self, Choice};
-use crate::{explain, terminal};
+use crate::backend::choice::{self, Choice};
+use crate::explain;
 
 /// Of what the module printed before it failed.
 const OUTPUT_LINES: usize = 10;
@@ -110,7 +110,7 @@ fn start(args: &Args, backend: &dyn Backend) -> Result<Box<dyn Runner>> {
     if let Some(probe) = repeat.or(args.trace.then_some(Probe::Trace)) {
         runner.start_probing(probe)?;
     }
-    if let Err(error) = backend::prepare(backend, &mut *runner) {
+    if let Err(error) = choice::prepare(backend, &mut *runner) {
         runner.take_trace().iter().try_for_each(terminal::say)?;
         return Err(error);
     }
@@ -122,7 +122,7 @@ fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
         return Ok(vec!["/dev/stdin".into()]);
     }
     ensure!(
-        campaign::Folder::open(path).is_err(),
+        findings::Folder::open(path).is_err(),
         "{0} is a whole campaign: name a folder in it, such as {0}/default/crashes",
         path.display()
     );
@@ -151,10 +151,10 @@ impl<'a> Report<'a> {
 }
 
 fn in_words(name: &str, diagnosis: &Diagnosis, details: &[String]) -> String {
-    let mut text = format!("{}: {}", explain::one_line(name), explain::headline(diagnosis));
+    let mut text = format!("{}: {}", text::one_line(name), explain::headline(diagnosis));
     if !diagnosis.results.is_empty() && !diagnosis.outcome.is_finding() {
         text += &format!(", returned {}", diagnosis.results.join(", "));
     }
-    text += &format!(" [{}]", terminal::count(diagnosis.edges, "edge", "edges"));
+    text += &format!(" [{}]", text::count(diagnosis.edges, "edge", "edges"));
     details.iter().fold(text, |text, line| format!("{text}\n    {line}"))
 }

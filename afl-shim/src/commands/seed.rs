@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use campaign::{files, seeds};
-use wasm_server::settings::Variables;
+use campaign::seeds;
+use findings::files;
+use shim_cli::{Verdict, terminal};
+use shim_settings::Variables;
 
-use super::Verdict;
-use crate::backend::Choice;
-use crate::terminal;
+use crate::backend::choice::Choice;
 
 #[derive(clap::Args)]
 pub struct Args {

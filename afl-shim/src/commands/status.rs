@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use campaign::{Findings, Folder, Review, Status};
+use campaign::Status;
+use findings::{Findings, Folder, Review};
+use shim_cli::{Verdict, terminal};
 use shim_target::Backend;
+use shim_target::text::count;
 
-use super::Verdict;
-use crate::backend;
-use crate::terminal::{self, count};
+use crate::backend::choice;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +39,7 @@ pub fn run(args: &Args) -> Result<Verdict> {
 
 /// A campaign that was killed leaves findings that have not been grouped yet.
 fn replay_waiting(folder: &Folder) -> Result<()> {
-    let backend = backend::reopen(folder)?;
+    let backend = choice::reopen(folder)?;
     // A campaign may be using it.
     if backend.traits().is_exclusive {
         return Ok(());

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use campaign::{Folder, Review, Verdicts};
-use report::triage::{Finding, Triage};
+use findings::{Folder, Review, ReviewResult};
+use report::{Finding, Triage};
 use serde::Serialize;
-use shim_target::{Agreement, Backend, Opinion, Runner, shell};
+use shim_cli::terminal::{self, say, while_showing};
+use shim_cli::{Verdict, shell};
+use shim_target::text::{count, one_line};
+use shim_target::{Agreement, Backend, Opinion, Runner};
 use tracing::warn;
 
-use super::Verdict;
-use crate::backend;
-use crate::explain::{self, one_line};
-use crate::terminal::{self, count, say, while_showing};
+use crate::backend::choice;
+use crate::explain;
 
 /// The whole of a stack is in `--json`.
 const MOST_FRAMES: usize = 12;
@@ -40,9 +41,9 @@ struct Line<'a> {
 
 pub fn run(args: &Args) -> Result<Verdict> {
     let folder = Folder::open(&args.out)?;
-    let backend = backend::reopen(&folder)?;
+    let backend = choice::reopen(&folder)?;
     let mut runner = backend.runner()?;
-    let Verdicts { bugs, clean } = review(&folder, &mut *runner)?;
+    let ReviewResult { bugs, clean } = review(&folder, &mut *runner)?;
     if !args.json {
         let (name, place) = (one_line(folder.target_name()), args.out.display());
         let inputs = count(bugs.iter().map(|bug| bug.inputs.len()).sum::<usize>(), "input", "inputs");
@@ -55,7 +56,7 @@ pub fn run(args: &Args) -> Result<Verdict> {
     for (number, bug) in (1..).zip(&bugs) {
         let activity = format!("Minimising and confirming finding {number} of {}", bugs.len());
         let finding = while_showing(&activity, || triage.examine(bug))?;
-        let replay = backend::replay_command(&backend, &finding.input);
+        let replay = choice::replay_command(&backend, &finding.input);
         if args.json {
             let mut opinions = BTreeMap::from([("original", None), ("other_engine", None)]);
             opinions.extend(finding.opinions.iter().map(|opinion| (opinion.key, Some(opinion))));
@@ -72,7 +73,7 @@ pub fn run(args: &Args) -> Result<Verdict> {
 }
 
 /// Replays all that the campaign has filed.
-pub fn review(folder: &Folder, runner: &mut dyn Runner) -> Result<Verdicts> {
+pub fn review(folder: &Folder, runner: &mut dyn Runner) -> Result<ReviewResult> {
     let mut review = Review::of(folder);
     while_showing("Replaying the findings", || review.catch_up(runner, || false))?;
     review.verdicts()

@@ -7,17 +7,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use campaign::files;
-use hv_client::{PiTarget, Place, inputs, mutator};
+use findings::files;
+use pi_client::{PiTarget, Place, inputs, mutator};
 use serde_json::json;
+use shim_settings::Variables;
 use shim_target::{
     ActiveChecks, Backend, Description, Diagnosis, FIRST_FREE_BYTE, InputShape, Reporter, Runner, ShimSetup, Target,
     Traits, Trial,
 };
-use wasm_server::settings::{TargetArgs, Variables};
+use wasm_backend::flags::TargetArgs;
 
-use super::news;
-use super::options::{BoardArgs, BoardSettings, absolute};
+use crate::pi::news;
+use crate::pi::options::{BoardArgs, BoardSettings, absolute};
 
 /// An input has run before AFL++'s clock starts, so only a stalled host could use this up.
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -4,18 +4,19 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use campaign::files;
-use hv_client::diff::recording::{self, Origin, Recorded};
-use hv_client::diff::{Comparison, Findings, Side};
-use hv_client::{Place, inputs};
-use hv_protocol::{Run, RunSettings};
+use findings::files;
+use pi_client::diff::recording::{self, Origin, Recorded};
+use pi_client::diff::{Comparison, Findings, Side};
+use pi_client::{Place, inputs};
+use pi_protocol::{Run, RunSettings};
 use serde_json::json;
+use shim_cli::Verdict;
+use shim_cli::terminal::{self, say, while_showing};
+use shim_settings::Variables;
+use shim_target::text::count;
 use tracing::{info, warn};
-use wasm_server::settings::Variables;
 
-use super::options::{LinkArgs, RunArgs, parse_core};
-use crate::commands::Verdict;
-use crate::terminal::{self, count, say, while_showing};
+use crate::pi::options::{LinkArgs, RunArgs, parse_core};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,16 +4,17 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use campaign::files;
-use hv_client::{Answer, Board, explain, inputs, self_test};
-use hv_protocol::{PAGE_BYTES, Run, RunSettings};
+use findings::files;
+use pi_client::{Answer, Board, explain, inputs, self_test};
+use pi_protocol::{PAGE_BYTES, Run, RunSettings};
 use serde_json::json;
+use shim_cli::Verdict;
+use shim_cli::terminal::{self, say};
+use shim_settings::Variables;
+use shim_target::text::count;
 use tracing::warn;
-use wasm_server::settings::Variables;
 
-use super::options::{BoardName, RunArgs};
-use crate::commands::Verdict;
-use crate::terminal::{self, count, say};
+use crate::pi::options::{BoardName, RunArgs};
 
 #[derive(clap::Args)]
 pub struct Args {

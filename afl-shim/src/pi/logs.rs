@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use campaign::files;
-use hv_client::logs::{self, Entry};
-use hv_client::{explain, inputs};
-use hv_protocol::Run;
+use findings::files;
+use pi_client::logs::{self, Entry};
+use pi_client::{explain, inputs};
+use pi_protocol::Run;
 use serde_json::json;
+use shim_cli::Verdict;
+use shim_cli::terminal::{self, say};
+use shim_target::text::count;
 use tracing::{info, warn};
-
-use crate::commands::Verdict;
-use crate::terminal::{self, count, say};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use hv_client::score::{self, Row};
+use pi_client::score::{self, Row};
 use shim_target::Reporter;
 
 /// Below an instance's folder.

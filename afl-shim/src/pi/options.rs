@@ -8,10 +8,10 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use hv_client::features::{Feedback, Observer};
-use hv_client::{Connection, Guidance, Place};
-use hv_protocol::{BASE_BAUD, BAUD_RATES, GUEST_CORES, OnFault, PAGE_BYTES, RunSettings, Start};
-use wasm_server::settings::{Variables, parse_switch};
+use pi_client::features::{Feedback, Observer};
+use pi_client::{Connection, Guidance, Place};
+use pi_protocol::{BASE_BAUD, BAUD_RATES, GUEST_CORES, OnFault, PAGE_BYTES, RunSettings, Start};
+use shim_settings::{Variables, parse_switch};
 
 const HEADING: &str = "Board options";
 

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use hv_client::{BOOT_TIME, Connection, Place, PowerSwitch, Rebooter, Serial};
-use wasm_server::settings::Variables;
-
-use crate::commands::Verdict;
-use crate::terminal::{say, while_showing};
+use pi_client::{BOOT_TIME, Connection, Place, PowerSwitch, Rebooter, Serial};
+use shim_cli::Verdict;
+use shim_cli::terminal::{say, while_showing};
+use shim_settings::Variables;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use campaign::files;
-use hv_client::plot::{self, Series};
-use hv_client::score::{self, Evaluator};
-use hv_client::{Answer, explain, inputs};
-use hv_protocol::Run;
-use wasm_server::settings::Variables;
+use findings::files;
+use pi_client::plot::{self, Series};
+use pi_client::score::{self, Evaluator};
+use pi_client::{Answer, explain, inputs};
+use pi_protocol::Run;
+use shim_cli::Verdict;
+use shim_cli::terminal::say;
+use shim_settings::Variables;
 
-use super::options::{BoardName, InputArgs, RunArgs};
-use crate::commands::Verdict;
-use crate::terminal::say;
+use crate::pi::options::{BoardName, InputArgs, RunArgs};
 
 #[derive(clap::Args)]
 pub struct BlindArgs {

@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use campaign::files;
-use hv_client::sweep::{self, Space, Surprise, Sweep};
-use hv_client::{Board, disassembly};
+use findings::files;
 use indicatif::HumanCount;
+use pi_client::sweep::{self, Space, Surprise, Sweep};
+use pi_client::{Board, disassembly};
+use shim_cli::Verdict;
+use shim_cli::terminal::{self, say};
+use shim_settings::Variables;
+use shim_target::text::count;
 use tracing::info;
-use wasm_server::settings::Variables;
 
-use super::options::BoardName;
-use crate::commands::Verdict;
-use crate::terminal::{self, count, say};
+use crate::pi::options::BoardName;
 
 /// The most work that stopping, in any way, can lose.
 const SAVE_EVERY: Duration = Duration::from_secs(1);

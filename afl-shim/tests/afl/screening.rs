@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use campaign::screening::{Limits, Search};
-use shim_target::{Outcome, Seen, Target};
+use screening::{Search, SearchLimits};
+use shim_target::{Outcome, SeenCoverage, Target};
 use test_support::{Afl, Campaign, Fuzz, Scratch, WasmKind, command, compile_c, succeed, wait_until};
-use wasm_server::{FIRST_EDGE_BYTE, Harness, Options, WasmTarget};
+use wasm_harness::{Harness, Options};
+use wasm_runtime::{FIRST_EDGE_BYTE, WasmTarget};
 
 use crate::{FAULTS, SHIM, replay, tally, text};
 
@@ -24,9 +25,10 @@ fn open(module: impl AsRef<Path>, function: Option<&str>) -> WasmTarget {
 
 /// What is handed over within `mutants`, and how each of those ends.
 fn screen(target: WasmTarget, seed: &[u8], mutants: u64) -> Vec<(Vec<u8>, Outcome)> {
-    wasm_server::with_large_stack(|| {
+    wasm_runtime::with_large_stack(|| {
         let mut judge = target.duplicate().unwrap();
-        let (out, limits) = (Scratch::default(), Limits { longest_input: 64, timeout: Duration::from_millis(100) });
+        let (out, limits) =
+            (Scratch::default(), SearchLimits { longest_input: 64, timeout: Duration::from_millis(100) });
         let mut search = Search::new(Box::new(target), 1, limits, &out.join("default"));
         search.learn(seed).unwrap();
         while search.screened() < mutants {
@@ -76,9 +78,9 @@ fn the_quick_check_agrees_with_the_whole_map() {
         let mut whole = vec![0; size];
         target.run(input.as_bytes(), &mut whole).unwrap();
         let edges_hit = target.edges_hit(&whole);
-        let breadth = vec![Seen::breadth_of(edges_hit); size];
-        let seen = Seen { least: whole.clone(), most: whole.clone(), breadth, minds_breadth: true };
-        let mut is_new_to = |seen: &Seen| {
+        let breadth = vec![SeenCoverage::breadth_of(edges_hit); size];
+        let seen = SeenCoverage { least: whole.clone(), most: whole.clone(), breadth, minds_breadth: true };
+        let mut is_new_to = |seen: &SeenCoverage| {
             let mut map = vec![0; size];
             let is_new =
                 target.run_screened(input.as_bytes(), seen, &mut map).unwrap() != shim_target::Screened::Ordinary;
@@ -87,7 +89,7 @@ fn the_quick_check_agrees_with_the_whole_map() {
         };
         assert!(!is_new_to(&seen));
         for (byte, &count) in whole.iter().enumerate() {
-            let changed = |change: &dyn Fn(&mut Seen)| {
+            let changed = |change: &dyn Fn(&mut SeenCoverage)| {
                 let mut seen = seen.clone();
                 change(&mut seen);
                 seen
@@ -97,7 +99,7 @@ fn the_quick_check_agrees_with_the_whole_map() {
             assert_eq!(is_new_to(&changed(&|seen| seen.least[byte] += 1)), is_hit);
             let narrower = changed(&|seen| seen.breadth[byte] -= 1);
             assert_eq!(is_new_to(&narrower), is_hit && is_edge);
-            assert!(!is_new_to(&Seen { minds_breadth: false, ..narrower }));
+            assert!(!is_new_to(&SeenCoverage { minds_breadth: false, ..narrower }));
         }
     }
 }

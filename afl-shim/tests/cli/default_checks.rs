@@ -5,7 +5,8 @@ use std::path::Path;
 
 use shim_target::{ActiveChecks, Checked, Target};
 use test_support::{WasmKind, compile_c, files_in, repository, succeed, wasm_clang};
-use wasm_server::{Harness, Options, Step, WasmTarget};
+use wasm_harness::{Harness, Options, Step};
+use wasm_runtime::WasmTarget;
 
 use crate::programs::{report, source};
 use crate::user::User;
@@ -18,7 +19,7 @@ struct Verdicts {
 }
 
 fn check_with(harness: &Harness, inputs: &[impl AsRef<[u8]>]) -> Verdicts {
-    let options = Options { engine: wasm_server::Engine::Wasmi, timeout_ms: 60_000, ..Options::default() };
+    let options = Options { engine: wasm_module::Engine::Wasmi, timeout_ms: 60_000, ..Options::default() };
     let mut target = WasmTarget::open(harness, &options).unwrap();
     let kind = |input: &_| match target.check(AsRef::as_ref(input)).unwrap() {
         Checked::Passed => "ok",

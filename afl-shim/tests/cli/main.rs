@@ -19,10 +19,10 @@ mod parallel;
 mod pi;
 mod pi_recovery;
 mod pi_tools;
-#[path = "../../../hv-client/tests/client/pico.rs"]
+#[path = "../../../pi/client/tests/client/pico.rs"]
 mod pico;
 mod programs;
-#[path = "../../../hv-client/tests/client/proxy.rs"]
+#[path = "../../../pi/client/tests/client/proxy.rs"]
 mod proxy;
 mod published;
 mod resume;

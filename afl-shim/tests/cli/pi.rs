@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hv_client::emulator::{Emulator, Setup};
+use pi_client::emulator::{Emulator, Setup};
 use serde_json::json;
 use test_support::{Afl, Fuzz, files_in, wait_until};
 
@@ -66,7 +66,7 @@ fn a_seeded_campaign_is_stable_repeatable_and_scored() {
         let scores = ["one", "two"].map(|out| {
             let screen = user.types(&format!("afl-shim fuzz pi:qemu --seed 7 --input-length 40 -o {out} -- -E 600"));
             screen.exits(0).shows("600 inputs: bits ").shows("100% stability").shows("0 crashes, 0 hangs");
-            hv_client::score::read_csv(&user.join(out).join("default/shim/score.csv")).unwrap()[..6].to_vec()
+            pi_client::score::read_csv(&user.join(out).join("default/shim/score.csv")).unwrap()[..6].to_vec()
         });
         assert_eq!(scores[0], scores[1]);
         let queue = user.contents("one/default/queue/id*");

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hv_client::PowerSwitch;
-use hv_client::emulator::{Emulator, Setup};
-use hv_protocol::{Reply, Request};
+use pi_client::PowerSwitch;
+use pi_client::emulator::{Emulator, Setup};
+use pi_protocol::{Reply, Request};
 use test_support::{Afl, Fuzz, files_in};
 
 use crate::pico::Pico;
@@ -82,7 +82,7 @@ fn a_campaign_outlives_freezes(freezes: usize) {
         }
         story.guilty.as_deref() == Some(run.code)
     });
-    let campaign = (Fuzz::new(Afl::Latest).input(hv_client::inputs::random(1, 40).next().unwrap()))
+    let campaign = (Fuzz::new(Afl::Latest).input(pi_client::inputs::random(1, 40).next().unwrap()))
         .execs(60 * freezes as u64 + 200)
         .give_up_after(Duration::from_secs(60 * freezes as u64))
         .option("-G", "40")

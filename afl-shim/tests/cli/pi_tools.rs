@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use hv_client::disassembly::opcode_name;
-use hv_client::emulator::Setup;
-use hv_client::inputs;
-use hv_protocol::sweep::{Verdict, decode_runs, encode_runs};
-use hv_protocol::{Payload, Reply, Request, Run};
 use nix::sys::signal::Signal;
+use pi_client::disassembly::opcode_name;
+use pi_client::emulator::Setup;
+use pi_client::inputs;
+use pi_protocol::sweep::{Verdict, decode_runs, encode_runs};
+use pi_protocol::{Payload, Reply, Request, Run};
 use serde_json::{Value, json};
 use test_support::{CLANG, card, wait_until};
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use shim_settings::KEYS;
 use test_support::repository;
-use wasm_server::settings::KEYS;
 
 use crate::modules::{ECHO, HARMLESS};
 use crate::user::User;

@@ -13,9 +13,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Parser;
 use nix::sys::signal::{SigSet, Signal};
-use shim_target::printable;
-use wasm_server::serve::{Address, Limits, Listener, Server};
-use wasm_server::settings::{self, Settings, TargetArgs, Variables};
+use shim_settings::{Variables, logging};
+use shim_target::text::printable;
+use wasm_backend::Settings;
+use wasm_backend::flags::{self, TargetArgs};
+use wasm_server::{Address, Limits, Listener, Server};
 
 const EXAMPLE: &str = "\
 Example:
@@ -41,15 +43,15 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(settings::command_line());
-    let Err(error) = wasm_server::with_large_stack(|| run(cli));
+    let cli = Cli::parse_from(flags::command_line());
+    let Err(error) = wasm_runtime::with_large_stack(|| run(cli));
     eprintln!("wasm-server: error: {}", printable(&format!("{error:#}")));
     ExitCode::from(2)
 }
 
 fn run(cli: Cli) -> Result<Infallible> {
     let variables = Variables::load()?;
-    settings::start_logging(&variables)?;
+    logging::start_logging(&variables)?;
     let settings = Settings::resolve(&cli.target, &variables)?;
     let address = match cli.listen {
         Some(address) => address,

@@ -3,16 +3,16 @@
 mod garbage;
 mod lifetime;
 
-use std::io;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use shim_target::{Comparison, ComparisonSink, MAX_INPUT_BYTES, Outcome, Target};
 use tempfile::{TempDir, tempdir};
 use test_support::{ServerProcess, current_core};
-use wasm_server::serve::Remote;
-use wasm_server::{Harness, Options, WasmTarget};
+use wasm_harness::{Harness, Options};
+use wasm_runtime::WasmTarget;
+use wasm_server::Remote;
 
 const SERVER: &str = env!("CARGO_BIN_EXE_wasm-server");
 const SUBJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/serve/subject.wat");

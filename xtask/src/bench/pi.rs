@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use hv_protocol::BAUD_RATES;
+use pi_protocol::BAUD_RATES;
 use test_support::{Afl, Scratch};
 use xshell::{Shell, cmd};
 

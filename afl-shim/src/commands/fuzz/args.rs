@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use campaign::afl::Role;
-use wasm_server::settings::{Variables, parse_switch};
+use campaign::afl::InstanceRole;
+use shim_settings::{Variables, parse_switch};
 
-use crate::backend::Choice;
+use crate::backend::choice::Choice;
 
 /// More instances than any machine has cores is a slip of the finger.
 const MOST_JOBS: usize = 1024;
@@ -62,7 +62,7 @@ pub struct FuzzOptions {
     pub stop_at_goal: bool,
     pub cmplog: bool,
     pub screening: bool,
-    pub role: Option<Role>,
+    pub role: Option<InstanceRole>,
 }
 
 impl Args {
@@ -87,18 +87,18 @@ impl Args {
         })
     }
 
-    fn role(&self, variables: &Variables) -> Result<Option<Role>> {
+    fn role(&self, variables: &Variables) -> Result<Option<InstanceRole>> {
         let keys = ["SHIM_ROLE", "MASTER_AFL_NODE"];
         let is_main = variables.or_converted(self.role, &keys, parse_is_main)?;
         let keys = ["SHIM_INSTANCE", "WAFL_INSTANCE_ID"];
         Ok(match (is_main, variables.or_text(self.instance.clone(), &keys)) {
             (None, None) => None,
             // The numbering of a Kubernetes Indexed Job.
-            (is_main, Some(name)) => Some(Role { is_main: is_main.unwrap_or(name == "0"), name }),
-            (Some(true), None) => Some(Role::main()),
+            (is_main, Some(name)) => Some(InstanceRole { is_main: is_main.unwrap_or(name == "0"), name }),
+            (Some(true), None) => Some(InstanceRole::main()),
             (Some(false), None) => {
                 let host = std::fs::read_to_string("/proc/sys/kernel/hostname");
-                Some(Role::secondary_on(&host.context("cannot read the host's name")?))
+                Some(InstanceRole::secondary_on(&host.context("cannot read the host's name")?))
             }
         })
     }

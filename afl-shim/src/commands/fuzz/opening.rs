@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use campaign::seeds::{Seed, Survey};
-use campaign::{Access, Claim, Folder, History, State, files};
+use findings::{Claim, Folder, FolderAccess, History, State, files};
+use shim_cli::terminal::while_showing;
+use shim_target::text::count;
 use shim_target::{Backend, Description, Runner};
 use tracing::{info, warn};
 
-use super::FuzzOptions;
-use super::watch::Examiner;
+use crate::commands::fuzz::args::FuzzOptions;
+use crate::commands::fuzz::watch::Examiner;
 use crate::explain;
-use crate::terminal::{count, while_showing};
 
 /// The longest search for a first input that runs clean.
 const SEARCH_TIME: Duration = Duration::from_secs(60);
@@ -20,8 +21,8 @@ const SEARCH_TIME: Duration = Duration::from_secs(60);
 pub fn claim(backend: &dyn Backend, runner: &dyn Runner, options: &FuzzOptions) -> Result<Claim> {
     let target = backend.describe()?;
     let (access, out) = match (&options.role, options.out.clone()) {
-        (Some(_), out) => (Access::Shared, out.unwrap_or("out".into())),
-        (None, out) => (Access::Alone, out.unwrap_or_else(|| default_folder(&target))),
+        (Some(_), out) => (FolderAccess::Shared, out.unwrap_or("out".into())),
+        (None, out) => (FolderAccess::Alone, out.unwrap_or_else(|| default_folder(&target))),
     };
     let checks = runner.checks();
     // The summary, which says it too, may be days away.

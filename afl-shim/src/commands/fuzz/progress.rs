@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use campaign::{Findings, Folder, Status};
+use campaign::Status;
+use findings::{Findings, Folder};
 use indicatif::ProgressBar;
+use shim_cli::terminal;
+use shim_target::text::count;
 use tracing::info;
 
 use crate::commands::status;
-use crate::terminal::{self, count};
 
 const REFRESH: Duration = Duration::from_millis(500);
 

@@ -3,14 +3,18 @@
 use std::path::Path;
 
 use anyhow::Result;
-use campaign::{Findings, Folder, Status, Verdicts, files};
-use report::triage::Finding;
-use shim_target::{Backend, shell};
+use campaign::Status;
+use findings::{Findings, Folder, ReviewResult, files};
+use report::Finding;
+use shim_cli::terminal::say;
+use shim_cli::{Verdict, shell};
+use shim_target::Backend;
+use shim_target::text::{self, count};
 
-use super::watch::Examiner;
-use crate::commands::{Verdict, status};
-use crate::terminal::{count, say};
-use crate::{backend, explain};
+use crate::backend::choice;
+use crate::commands::fuzz::watch::Examiner;
+use crate::commands::status;
+use crate::explain;
 
 /// Of the lists that are not findings.
 const MOST_LISTED: usize = 10;
@@ -18,11 +22,16 @@ const MOST_LISTED: usize = 10;
 /// Of a crash's stack. Its replay shows more.
 const MOST_FRAMES: usize = 3;
 
-pub fn print(backend: &dyn Backend, folder: &Folder, examiner: &mut Examiner, verdicts: &Verdicts) -> Result<Verdict> {
+pub fn print(
+    backend: &dyn Backend,
+    folder: &Folder,
+    examiner: &mut Examiner,
+    verdicts: &ReviewResult,
+) -> Result<Verdict> {
     let status = Status { findings: verdicts.bugs.len(), ..Status::read(folder, &mut Findings::of(folder))? };
     say(status::overview(folder, &status))?;
     for line in checks(examiner)? {
-        say(format!("  {}", explain::one_line(&line)))?;
+        say(format!("  {}", text::one_line(&line)))?;
     }
 
     for finding in verdicts.bugs.iter().map(Finding::of) {
@@ -77,9 +86,9 @@ fn checks(examiner: &Examiner) -> Result<Vec<String>> {
 }
 
 fn print_doubts(backend: &dyn Backend, folder: &Folder, examiner: &mut Examiner) -> Result<()> {
-    let doubts = campaign::doubtful_rejections(folder)?;
+    let doubts = findings::doubtful_rejections(folder)?;
     for doubt in doubts.iter().take(MOST_LISTED) {
-        let (kind, message) = (&doubt.kind, explain::one_line(&doubt.message));
+        let (kind, message) = (&doubt.kind, text::one_line(&doubt.message));
         let inputs = count(doubt.count, "input", "inputs");
         say(format!("\nrejected, but may hide a bug ({kind}): {message} [{inputs}]"))?;
         let Some(sample) = &doubt.sample else { continue };
@@ -97,5 +106,5 @@ fn print_doubts(backend: &dyn Backend, folder: &Folder, examiner: &mut Examiner)
 }
 
 fn say_replay(backend: &dyn Backend, input: &Path) -> Result<()> {
-    say(format!("    replay: {}", backend::replay_command(backend, input)))
+    say(format!("    replay: {}", choice::replay_command(backend, input)))
 }

@@ -6,15 +6,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use campaign::afl::Plan;
-use campaign::{CorpusCheck, Findings, Folder, Review};
-use shim_target::{Backend, Runner};
+use campaign::afl::LaunchPlan;
+use findings::{CorpusCheck, Findings, Folder, Review};
+use shim_cli::terminal;
+use shim_target::{Backend, Runner, text};
 use tracing::info;
 
-use super::FuzzOptions;
-use super::progress::Progress;
-use super::stop::StopSignals;
-use crate::terminal;
+use crate::commands::fuzz::args::FuzzOptions;
+use crate::commands::fuzz::progress::Progress;
+use crate::commands::fuzz::stop::StopSignals;
 
 const PAUSE: Duration = Duration::from_millis(20);
 /// Listing files may take one part in this many of the time, so that a long queue costs no more than a short one.
@@ -102,7 +102,7 @@ impl Examiner {
 pub fn fuzz(
     backend: &dyn Backend,
     folder: &Folder,
-    plan: &mut Plan,
+    plan: &mut LaunchPlan,
     options: &FuzzOptions,
     examiner: &mut Examiner,
     signals: &StopSignals,
@@ -110,7 +110,7 @@ pub fn fuzz(
     let until =
         plan.seconds.map_or("until Ctrl-C".to_owned(), |seconds| format!("for {}", terminal::duration(seconds)));
     let (name, place) = (folder.target_name(), folder.path().display());
-    info!("Fuzzing {name} {until} with {}, in {place}", terminal::count(plan.members.len(), "instance", "instances"));
+    info!("Fuzzing {name} {until} with {}, in {place}", text::count(plan.members.len(), "instance", "instances"));
 
     let _deferred = signals.defer();
     let (start, seconds) = (Instant::now(), plan.seconds);
@@ -131,7 +131,7 @@ pub fn fuzz(
 fn run_instances(
     backend: &dyn Backend,
     folder: &Folder,
-    plan: &Plan,
+    plan: &LaunchPlan,
     options: &FuzzOptions,
     examiner: &mut Examiner,
     signals: &StopSignals,

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use arrayvec::ArrayVec;
 use hv_firmware::guest::{Cpu, Exit, Pace};
 use hv_firmware::stage2::{self, Placement, Tables};
-use hv_protocol::{Breach, Exception, PAGE_BYTES, PAGE_WORDS, Scratch, Start, State, VECTOR_ADDRESS, class, digest};
+use pi_protocol::{Breach, Exception, PAGE_BYTES, PAGE_WORDS, Scratch, Start, State, VECTOR_ADDRESS, class, digest};
 
 use crate::arch;
 use crate::gic::{self, Interrupt};

@@ -5,8 +5,8 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use arrayvec::ArrayVec;
 use hv_firmware::{guest, sweep};
-use hv_protocol::sweep::{MAX_SWEEP_WORDS, Verdict, Words, encode_runs};
-use hv_protocol::{GUEST_CORES, Payload, Report, Run, Start};
+use pi_protocol::sweep::{MAX_SWEEP_WORDS, Verdict, Words, encode_runs};
+use pi_protocol::{GUEST_CORES, Payload, Report, Run, Start};
 
 use crate::arch;
 use crate::cpu::Core;

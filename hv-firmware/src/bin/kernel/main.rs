@@ -15,9 +15,9 @@ mod watchdog;
 
 use hv_firmware::log::Card;
 use hv_firmware::server::{LineError, Machine, Server};
-use hv_protocol::card::Sector;
-use hv_protocol::sweep::Words;
-use hv_protocol::{Payload, Run};
+use pi_protocol::card::Sector;
+use pi_protocol::sweep::Words;
+use pi_protocol::{Payload, Run};
 
 use crate::gic::Interrupt;
 

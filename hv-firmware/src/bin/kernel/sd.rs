@@ -1,6 +1,6 @@
 //! An SD card on an SDHCI controller: polled, one data line, one sector at a time.
 
-use hv_protocol::card::{BLANK, SECTOR_BYTES, Sector};
+use pi_protocol::card::{BLANK, SECTOR_BYTES, Sector};
 
 use crate::mmio::Register;
 use crate::{arch, watchdog};

@@ -1,7 +1,7 @@
 //! The PL011 on GPIO 14 and 15: 8 data bits, no parity, one stop bit.
 
 use hv_firmware::server::LineError;
-use hv_protocol::BASE_BAUD;
+use pi_protocol::BASE_BAUD;
 
 use crate::mmio::Register;
 

@@ -1,6 +1,6 @@
 //! The power manager's watchdog. QEMU's fires the moment that it is armed, so it is left off there.
 
-use hv_protocol::{Greeting, WATCHDOG_MILLIS};
+use pi_protocol::{Greeting, WATCHDOG_MILLIS};
 
 use crate::arch;
 use crate::mmio::Register;

@@ -1,6 +1,0 @@
-#[path = "../build-support/mutator.rs"]
-mod mutator;
-
-fn main() {
-    mutator::compile("mutator/lib.rs");
-}

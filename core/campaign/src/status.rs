@@ -1,0 +1,77 @@
+//! One set of figures for all the instances of a campaign.
+
+use std::fs;
+
+use anyhow::Result;
+use findings::files::{self, name_of};
+use findings::{Findings, Folder, Instance};
+use serde::Serialize;
+
+use crate::live::Figures;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Status {
+    /// Of the instance that has run longest.
+    pub seconds: u64,
+    /// Inputs that afl-fuzz ran.
+    pub execs: u64,
+    /// Inputs that were tried beside afl-fuzz.
+    pub screened: u64,
+    /// Of the instance that has most.
+    pub edges: u64,
+    pub crashes: usize,
+    pub hangs: usize,
+    /// Distinct bugs among those inputs.
+    pub findings: usize,
+    /// The inputs among them that have not been replayed yet.
+    #[serde(skip)]
+    pub waiting: usize,
+    /// The memory checks that are on.
+    pub checks: Vec<String>,
+    /// In percent, of the worst instance. `None` until afl-fuzz has measured it.
+    pub stability: Option<f64>,
+    /// Entries in the longest queue.
+    pub queue: u64,
+    pub goals: usize,
+    pub instances: usize,
+}
+
+impl Status {
+    pub fn read(folder: &Folder, findings: &mut Findings) -> Result<Self> {
+        let tally = findings.tally()?;
+        let mut status = Self {
+            crashes: tally.crashes,
+            hangs: tally.hangs,
+            findings: tally.bugs,
+            waiting: tally.waiting,
+            checks: folder.checks().to_vec(),
+            goals: folder.goals()?.len(),
+            ..Self::default()
+        };
+        for instance in folder.instances()? {
+            let figures = Figures::of(&instance);
+            status.instances += 1;
+            status.seconds = status.seconds.max(figures.seconds);
+            status.execs = status.execs.saturating_add(figures.execs);
+            status.screened = status.screened.saturating_add(screened(&instance)?);
+            status.queue = status.queue.max(figures.queue);
+            // The edges of an earlier build are not this one's.
+            if figures.edges > 0 && figures.updated >= folder.version_since() {
+                status.edges = status.edges.max(figures.edges);
+                let unstable = figures.unstable_edges as f64 / figures.edges as f64;
+                let percent = ((1.0 - unstable) * 10_000.0).floor() / 100.0;
+                status.stability = Some(status.stability.map_or(percent, |low| low.min(percent)));
+            }
+        }
+        Ok(status)
+    }
+}
+
+/// Each screener keeps its count, in decimal, in a file `shim/screened*` of its own.
+fn screened(instance: &Instance) -> Result<u64> {
+    let counts = files::entries(&instance.path().join("shim"))?
+        .into_iter()
+        .filter(|path| name_of(path).starts_with("screened"))
+        .filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
+    Ok(counts.fold(0, u64::saturating_add))
+}

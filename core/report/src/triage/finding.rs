@@ -1,0 +1,143 @@
+//! A bug as `triage` reports it, and the work of minimising and confirming it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use findings::{Bug, Folder, GLANCE, State, files, is_same_fault};
+use serde::Serialize;
+use shim_target::{Backend, Diagnosis, Opinion, Outcome, Place, Related, Runner};
+
+use crate::triage::minimize;
+
+/// What all the findings together may spend on minimising, unless that leaves one under the second.
+const MINIMIZING_TIME: (Duration, Duration) = (Duration::from_secs(4), Duration::from_millis(100));
+/// However slow the target, a finding gets the time for this many tries.
+const LEAST_TRIES: u32 = 24;
+const OUTPUT_LINES: usize = 10;
+
+/// One distinct finding. Any text in it may come from the target.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    /// `crash` or `hang`.
+    pub outcome: String,
+    pub state: State,
+    pub kind: String,
+    pub message: String,
+    pub stack: Vec<Place>,
+    /// The library function that the first frame had called.
+    pub called: Option<String>,
+    pub related: Vec<Related>,
+    pub count: usize,
+    /// The smallest that we have.
+    pub input: PathBuf,
+    pub bytes: usize,
+    /// The campaign's own file, from which `input` was made.
+    pub found: PathBuf,
+    pub found_bytes: usize,
+    /// Each of the campaign's files that shows this bug.
+    pub inputs: Vec<PathBuf>,
+    /// What the target reads from `input`, if that is no plain string of bytes.
+    pub arguments: Option<Vec<String>>,
+    /// The last lines that the target printed.
+    pub output: Vec<String>,
+    pub stubs: Vec<String>,
+    /// A silent memory bug that the same input meets earlier, and that may be the cause.
+    pub sanitizer: Option<String>,
+    #[serde(skip)]
+    pub opinions: Vec<Opinion>,
+}
+
+impl Finding {
+    /// The bug as its best input shows it. Runs nothing.
+    pub fn of(bug: &Bug) -> Self {
+        let (fault, found) = (bug.fault.clone(), bug.inputs[0].clone());
+        let bytes = found.metadata().map_or(0, |file| file.len() as usize);
+        let mut finding = Self {
+            outcome: fault.outcome,
+            state: fault.state,
+            kind: fault.kind,
+            message: fault.message,
+            stack: fault.stack,
+            called: None,
+            related: Vec::new(),
+            count: bug.inputs.len(),
+            input: found.clone(),
+            bytes,
+            found,
+            found_bytes: bytes,
+            inputs: bug.inputs.clone(),
+            arguments: None,
+            output: Vec::new(),
+            stubs: Vec::new(),
+            sanitizer: None,
+            opinions: Vec::new(),
+        };
+        bug.diagnosis.iter().for_each(|diagnosis| finding.take_details(diagnosis));
+        finding
+    }
+
+    fn take_details(&mut self, diagnosis: &Diagnosis) {
+        self.output = diagnosis.last_lines(OUTPUT_LINES);
+        let Diagnosis { message, stack, called, related, arguments, stubs, earlier_fault, .. } = diagnosis.clone();
+        (self.message, self.stack, self.called) = (message.unwrap_or_default(), stack, called);
+        (self.related, self.arguments, self.stubs, self.sanitizer) = (related, arguments, stubs, earlier_fault);
+    }
+}
+
+pub struct Triage<'a> {
+    pub folder: &'a Folder,
+    pub backend: &'a dyn Backend,
+    pub runner: &'a mut dyn Runner,
+    /// How many bugs share the time.
+    pub bugs: usize,
+}
+
+impl Triage<'_> {
+    /// Minimises the bug's input, saves it in the campaign's `triage/`, and gets second opinions on it.
+    pub fn examine(&mut self, bug: &Bug) -> Result<Finding> {
+        let mut finding = Finding::of(bug);
+        let Some(mut diagnosis) = bug.diagnosis.clone() else {
+            return Ok(finding);
+        };
+        let mut input = files::read_input(&finding.found)?;
+        // A flaky fault cannot tell a needed byte from a needless one.
+        if finding.state == State::Confirmed
+            && let Some(smaller) = self.minimize(&input, &diagnosis)?
+        {
+            (input, diagnosis) = smaller;
+        }
+        let path = self.folder.path().join("triage").join(format!("{}-{}", finding.kind, files::digest(&input)));
+        match files::write(&path, &input) {
+            Ok(()) => finding.input = path,
+            Err(error) => {
+                tracing::warn!("the minimised input is not kept: {error:#}");
+                return Ok(finding);
+            }
+        }
+        finding.bytes = input.len();
+        finding.take_details(&diagnosis);
+        finding.opinions = self.backend.second_opinions(&input, &diagnosis);
+        Ok(finding)
+    }
+
+    /// `None` if there is nothing to take away.
+    fn minimize(&mut self, input: &[u8], original: &Diagnosis) -> Result<Option<(Vec<u8>, Diagnosis)>> {
+        let is_hang = original.outcome == Outcome::Hang;
+        let limit = if is_hang { GLANCE } else { GLANCE.max(original.elapsed * 3) };
+        let mut time = (MINIMIZING_TIME.0 / self.bugs.max(1) as u32).max(MINIMIZING_TIME.1);
+        if self.backend.traits().is_exclusive {
+            time = time.max(original.elapsed * LEAST_TRIES);
+        }
+        let (shape, unit) = (self.runner.target().input_shape(), self.backend.traits().input_unit.max(1));
+        let smaller = minimize::minimize(input, &shape, unit, time, |input| {
+            Ok(is_same_fault(&self.runner.diagnose(input, Some(limit))?, original))
+        })?;
+        if smaller == input {
+            return Ok(None);
+        }
+        // An input that was cut short may only be slow.
+        let diagnosis = self.runner.diagnose(&smaller, None)?;
+        Ok(is_same_fault(&diagnosis, original).then_some((smaller, diagnosis)))
+    }
+}

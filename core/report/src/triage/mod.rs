@@ -1,0 +1,4 @@
+//! Looks closely at each of a campaign's bugs.
+
+pub mod finding;
+pub mod minimize;

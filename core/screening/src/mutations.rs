@@ -1,0 +1,237 @@
+//! Makes mutants: LibAFL's byte mutators, with tokens, splicing, operands and typed fields mixed in.
+
+use std::ops::{Range, RangeInclusive};
+
+use libafl::mutators::Mutator;
+use libafl::mutators::mutations::*;
+use libafl::state::{HasMaxSize, HasRand};
+use libafl_bolts::rands::{Rand, StdRand};
+use shim_target::{InputShape, Scalar};
+
+use crate::corpus::Corpus;
+use crate::fields;
+use crate::replacements::replace;
+
+/// All that LibAFL's mutators need of a fuzzer's state.
+pub struct Dice {
+    pub random: StdRand,
+    longest: usize,
+}
+
+impl HasRand for Dice {
+    type Rand = StdRand;
+
+    fn rand(&self) -> &StdRand {
+        &self.random
+    }
+
+    fn rand_mut(&mut self) -> &mut StdRand {
+        &mut self.random
+    }
+}
+
+impl HasMaxSize for Dice {
+    fn max_size(&self) -> usize {
+        self.longest
+    }
+
+    fn set_max_size(&mut self, longest: usize) {
+        self.longest = longest;
+    }
+}
+
+/// What mutants of one entry are made from.
+pub struct Material<'a> {
+    pub corpus: &'a Corpus,
+    pub entry: usize,
+    /// Tokens that comparisons have shown.
+    pub learned: &'a [Vec<u8>],
+}
+
+pub struct Mutations {
+    pub dice: Dice,
+    byte_mutators: Vec<Box<dyn Mutator<Vec<u8>, Dice>>>,
+    dictionary: Vec<Vec<u8>>,
+    fields: Vec<Scalar>,
+    shortest: usize,
+    longest: usize,
+    tail: Vec<u8>,
+}
+
+impl Mutations {
+    pub fn new(seed: u64, dictionary: Vec<Vec<u8>>, shape: InputShape, longest: usize) -> Self {
+        let (fields, has_tail) = match shape {
+            InputShape::Bytes => (Vec::new(), true),
+            InputShape::Typed { fields, tail } => (fields, tail),
+        };
+        let fields_bytes: usize = fields.iter().map(|field| field.bytes()).sum();
+        let byte_mutators: Vec<Box<dyn Mutator<Vec<u8>, Dice>>> = vec![
+            Box::new(BitFlipMutator::new()),
+            Box::new(BitFlipMutator::new()),
+            Box::new(ByteRandMutator::new()),
+            Box::new(ByteRandMutator::new()),
+            Box::new(ByteIncMutator::new()),
+            Box::new(ByteDecMutator::new()),
+            Box::new(ByteAddMutator::new()),
+            Box::new(WordAddMutator::new()),
+            Box::new(DwordAddMutator::new()),
+            Box::new(ByteInterestingMutator::new()),
+            Box::new(WordInterestingMutator::new()),
+            Box::new(DwordInterestingMutator::new()),
+            Box::new(BytesDeleteMutator::new()),
+            Box::new(BytesExpandMutator::new()),
+            Box::new(BytesInsertMutator::new()),
+            Box::new(BytesRandInsertMutator::new()),
+            Box::new(BytesSetMutator::new()),
+            Box::new(BytesRandSetMutator::new()),
+            Box::new(BytesCopyMutator::new()),
+            Box::new(BytesInsertCopyMutator::new()),
+            Box::new(BytesSwapMutator::new()),
+        ];
+        Self {
+            dice: Dice { random: StdRand::with_seed(seed), longest },
+            byte_mutators,
+            dictionary,
+            fields,
+            shortest: fields_bytes.max(1),
+            longest: if has_tail { longest } else { fields_bytes.min(longest) }.max(1),
+            tail: Vec::new(),
+        }
+    }
+
+    /// A shorter input would lack a field.
+    pub fn lengths(&self) -> RangeInclusive<usize> {
+        self.shortest..=self.longest
+    }
+
+    pub fn field_bytes(&self) -> usize {
+        self.fields.iter().map(|field| field.bytes()).sum()
+    }
+
+    /// One of the dictionary's tokens, or of those `learned`.
+    pub fn any_token(&mut self, learned: &[Vec<u8>]) -> Option<Vec<u8>> {
+        any_token(&mut self.dice.random, &self.dictionary, learned).map(<[u8]>::to_vec)
+    }
+
+    /// Makes `input` one that afl-fuzz can run as it is.
+    pub fn fit(&self, input: &mut Vec<u8>) {
+        input.resize(input.len().max(self.shortest).min(self.longest), 0);
+    }
+
+    pub fn mutate(&mut self, material: &Material<'_>, input: &mut Vec<u8>) {
+        self.dice.longest = (2 * input.len() + 64).min(self.longest);
+        // Many changes at once would leave little of a short input.
+        let doublings = if input.len() < 256 { 3 } else { 4 };
+        for _ in 0..1 << self.dice.random.below_or_zero(doublings) {
+            if self.fields.is_empty() {
+                self.mutate_bytes(material, input);
+            } else {
+                self.mutate_typed(material, input);
+            }
+        }
+        self.fit(input);
+    }
+
+    fn mutate_typed(&mut self, material: &Material<'_>, input: &mut Vec<u8>) {
+        input.resize(input.len().max(self.shortest), 0);
+        let has_tail = self.longest > self.shortest;
+        match self.dice.random.below_or_zero(4) {
+            0 => self.mutate_bytes(material, input),
+            1 | 2 if has_tail => {
+                let mut tail = std::mem::take(&mut self.tail);
+                tail.extend(input.drain(self.shortest..));
+                self.mutate_bytes(material, &mut tail);
+                input.append(&mut tail);
+                self.tail = tail;
+            }
+            _ => fields::mutate(&mut self.dice.random, &self.fields, input),
+        }
+    }
+
+    fn mutate_bytes(&mut self, material: &Material<'_>, input: &mut Vec<u8>) {
+        let random = &mut self.dice.random;
+        match random.below_or_zero(100) {
+            _ if input.is_empty() => input.push(random.next() as u8),
+            0..8 => {
+                let replacements = material.corpus.entries[material.entry].replacements.as_ref();
+                if let Some(replacement) = replacements.and_then(|all| all.any(random)) {
+                    replacement.apply(random, input);
+                }
+            }
+            8..18 if !(self.dictionary.is_empty() && material.learned.is_empty()) => {
+                let token = any_token(random, &self.dictionary, material.learned).unwrap_or_default();
+                put(random, input, token);
+            }
+            18..38 => {
+                let owners = &material.corpus.owners;
+                let other = owners.get(random.below_or_zero(owners.len())).map_or(material.entry, |&owner| owner);
+                splice(random, input, &material.corpus.entries[other].input);
+            }
+            38..42 => {
+                let piece = piece(random, input.len());
+                input.drain(piece);
+            }
+            42..47 => {
+                let byte = random.next() as u8;
+                let at = random.between(0, input.len());
+                input.insert(at, byte);
+            }
+            47 if random.coinflip(0.3) => repeat(random, input, self.longest),
+            _ => {
+                let chosen = random.below_or_zero(self.byte_mutators.len());
+                // One that cannot work on so short an input leaves it as it is.
+                self.byte_mutators[chosen].mutate(&mut self.dice, input).ok();
+            }
+        }
+    }
+}
+
+fn any_token<'a>(random: &mut impl Rand, dictionary: &'a [Vec<u8>], learned: &'a [Vec<u8>]) -> Option<&'a [u8]> {
+    let prefers_learned = dictionary.is_empty() || (!learned.is_empty() && random.coinflip(0.4));
+    let tokens = if prefers_learned { learned } else { dictionary };
+    tokens.get(random.below_or_zero(tokens.len())).map(Vec::as_slice)
+}
+
+/// A part of `length` bytes, which is more often short than long.
+pub fn piece(random: &mut impl Rand, length: usize) -> Range<usize> {
+    let start = random.below_or_zero(length);
+    let most = (4 << random.below_or_zero(6)).min(length - start);
+    start..start + random.between(most.min(1), most)
+}
+
+/// Inserts `bytes`, or writes them over as many bytes or over some other number.
+fn put(random: &mut impl Rand, input: &mut Vec<u8>, bytes: &[u8]) {
+    let at = random.between(0, input.len());
+    let replaced = match random.below_or_zero(5) {
+        0 | 1 => 0,
+        2 | 3 => bytes.len(),
+        _ => random.below_or_zero(16),
+    };
+    replace(input, at..(at + replaced).min(input.len()), bytes);
+}
+
+fn splice(random: &mut impl Rand, input: &mut Vec<u8>, other: &[u8]) {
+    let piece = piece(random, other.len());
+    match random.below_or_zero(6) {
+        // Our start and its end, joined where both have the same byte if they do.
+        0 | 1 => {
+            let at = random.below_or_zero(input.len());
+            let from =
+                memchr::memchr(input[at], &other[piece.start..]).map_or(piece.start, |found| piece.start + found);
+            input.truncate(at);
+            input.extend_from_slice(&other[from..]);
+        }
+        // The same field of another input, in a format with a fixed layout.
+        2 if piece.end <= input.len() => input[piece.clone()].copy_from_slice(&other[piece]),
+        _ => put(random, input, &other[piece]),
+    }
+}
+
+/// Many copies of a piece, to reach limits that small steps never would.
+fn repeat(random: &mut impl Rand, input: &mut Vec<u8>, longest: usize) {
+    let piece = piece(random, input.len());
+    let room = longest.saturating_sub(input.len()).min(4096 + input.len());
+    let copies = (2usize << random.below_or_zero(10)).min(room / piece.len());
+    let copies = input[piece.clone()].repeat(copies);
+    replace(input, piece.end..piece.end, &copies);
+}

@@ -1,0 +1,145 @@
+//! The screener's side of its talk with the custom mutator.
+
+use std::collections::VecDeque;
+use std::env;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use findings::files;
+use shim_target::Target;
+
+use crate::search::turns::{Search, SearchLimits};
+use crate::share::{Share, TURN};
+use crate::wire;
+
+const COUNT_FILE: &str = "shim/screened";
+const COUNT_SAVED_EVERY: Duration = Duration::from_millis(200);
+
+/// Whether the custom mutator has started this process as its screener.
+pub fn is_asked_for() -> bool {
+    env::var_os(wire::SCREENER_VARIABLE).is_some()
+}
+
+/// Tells the custom mutator to do without a screener.
+pub fn decline() -> Result<()> {
+    Ok(wire::send(socket()?, wire::DECLINED, &[])?)
+}
+
+fn socket() -> io::Result<File> {
+    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Screens until afl-fuzz ends. `timeout` is the target's own time limit.
+pub fn serve(mut target: Box<dyn Target>, timeout: Duration) -> Result<()> {
+    let request = env::var(wire::SCREENER_VARIABLE)?;
+    let (seed, longest_input) = request.split_once(' ').context("the custom mutator is another program's")?;
+    let instance = PathBuf::from(env::var_os("__AFL_OUT_DIR").context("only afl-fuzz can start a screener")?);
+    target.prepare_comparing()?;
+    target.prepare()?;
+    let limits = SearchLimits { longest_input: longest_input.parse()?, timeout };
+    let search = Search::new(target, seed.parse()?, limits, &instance);
+    let mut screener = Screener::new(search, &instance)?;
+
+    let mut socket = BufReader::new(socket()?);
+    let mut body = Vec::new();
+    let mut answer = Some(Vec::new());
+    loop {
+        let sent = answer.map_or(Ok(()), |answer| wire::send(socket.get_ref(), wire::ANSWER, &answer));
+        answer = match sent.and_then(|()| wire::receive(&mut socket, &mut body)) {
+            Ok(wire::ENTRY) => {
+                screener.unread.push_back((OsStr::from_bytes(&body).into(), true));
+                None
+            }
+            Ok(wire::STAGE) => Some(screener.start_stage(&body)?.to_le_bytes().to_vec()),
+            Ok(wire::TURN) => Some(screener.take_turn()?),
+            Ok(tag) => bail!("the custom mutator sent the unknown message {tag}"),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset
+                ) =>
+            {
+                return screener.save_count();
+            }
+            Err(error) => return Err(error.into()),
+        };
+    }
+}
+
+struct Screener {
+    search: Search,
+    share: Share,
+    /// Queue entries that are still to be learned from, and whether each is news.
+    unread: VecDeque<(PathBuf, bool)>,
+    /// The entry that afl-fuzz is working on.
+    in_hand: Vec<u8>,
+    count_file: PathBuf,
+    earlier_count: u64,
+    count_saved: Instant,
+}
+
+impl Screener {
+    fn new(search: Search, instance: &Path) -> Result<Self> {
+        let count_file = instance.join(COUNT_FILE);
+        Ok(Self {
+            search,
+            share: Share::new(),
+            unread: files::entries(&instance.join("queue"))?.into_iter().map(|path| (path, false)).collect(),
+            in_hand: Vec::new(),
+            earlier_count: fs::read_to_string(&count_file).ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0),
+            count_file,
+            count_saved: Instant::now(),
+        })
+    }
+
+    fn start_stage(&mut self, in_hand: &[u8]) -> Result<u32> {
+        in_hand.clone_into(&mut self.in_hand);
+        Ok(self.share.start_stage() + self.search.finds_waiting() as u32)
+    }
+
+    fn take_turn(&mut self) -> Result<Vec<u8>> {
+        let is_screening = self.search.finds_waiting() == 0 && self.share.is_owed_time();
+        if is_screening {
+            self.screen()?;
+        }
+        self.share.end_turn();
+        // afl-fuzz updates its screen, and heeds signals and -V, only after a run of its own.
+        let keep_alive = || if is_screening { self.in_hand.clone() } else { Vec::new() };
+        Ok(self.search.take_find().unwrap_or_else(keep_alive))
+    }
+
+    fn screen(&mut self) -> Result<()> {
+        let start = Instant::now();
+        let deadline = start + TURN;
+        while Instant::now() < deadline
+            && let Some((path, is_news)) = self.unread.pop_front()
+        {
+            let name = files::name_of(&path);
+            // afl-fuzz may have moved the file, and has run it in any case.
+            let Ok(input) = files::read_input(&path) else {
+                continue;
+            };
+            let gain = self.search.learn(&input)?;
+            if is_news && !name.contains("sync:") && !name.contains("op:screen") {
+                self.share.credit_afl(gain);
+            }
+        }
+        let gain = if self.unread.is_empty() { self.search.run_until(deadline)? } else { 0.0 };
+        self.share.credit_screening(gain, start.elapsed());
+        if self.count_saved.elapsed() > COUNT_SAVED_EVERY {
+            self.save_count()?;
+        }
+        Ok(())
+    }
+
+    fn save_count(&mut self) -> Result<()> {
+        self.count_saved = Instant::now();
+        files::write(&self.count_file, self.earlier_count.saturating_add(self.search.screened()).to_string().as_bytes())
+    }
+}

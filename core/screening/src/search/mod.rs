@@ -1,0 +1,7 @@
+//! The screener's loop: pick an input, run its mutants, and keep those that do something new.
+
+pub mod endings;
+pub mod probes;
+#[cfg(test)]
+mod tests;
+pub mod turns;

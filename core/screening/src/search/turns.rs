@@ -1,0 +1,336 @@
+//! The screener's loop: pick an input, run its mutants, and keep those that do something new.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use findings::keep::keeper::Keeper;
+use shim_target::{Comparison, ComparisonSink, Outcome, Rejection, Target};
+
+use crate::allowance::Allowance;
+use crate::checks::Checks;
+use crate::climb::Climb;
+use crate::corpus::Corpus;
+use crate::lengths::Lengths;
+use crate::mutations::{Material, Mutations};
+use crate::novelty::{Hits, News, Novelty};
+use crate::operands::{Collector, Operands};
+use crate::replacements::Replacements;
+use crate::runner::{Ran, Runner};
+use crate::search::probes::Probe;
+
+/// The time that an input gets at once.
+pub const VISIT: Duration = Duration::from_micros(600);
+/// The clock is read once for this many quick mutants.
+const BATCH: u32 = 8;
+const MOST_SHORTENINGS: usize = 48;
+const LONGEST_SHORTENING: Duration = Duration::from_millis(500);
+/// After this many mutants with no new edge, broader runs are kept too. Sooner, they only distract.
+const STALLED_AFTER: u64 = 200_000;
+/// The shares of the time for probing lengths, and for the mutants of long entries.
+const PROBE_SHARE: f64 = 0.03;
+const LONG_ENTRY_SHARE: f64 = 0.01;
+
+#[derive(Clone, Copy)]
+pub struct SearchLimits {
+    pub longest_input: usize,
+    pub timeout: Duration,
+}
+
+pub struct Search {
+    pub runner: Runner,
+    pub corpus: Corpus,
+    climb: Climb,
+    pub novelty: Novelty,
+    pub mutations: Mutations,
+    pub operands: Operands,
+    pub checks: Checks,
+    pub lengths: Lengths,
+    pub probe: Option<Probe>,
+    probe_time: Allowance,
+    long_entry_time: Allowance,
+    pub finds: VecDeque<Find>,
+    /// Mutants that are to be run again with the whole time limit.
+    pub cut_off: VecDeque<Vec<u8>>,
+    pub hangs: u64,
+    screened_at_latest_edge: u64,
+}
+
+/// An input for afl-fuzz.
+pub struct Find {
+    pub input: Vec<u8>,
+    /// The doubtful rejection that has been counted for it.
+    pub counted: Option<Rejection>,
+}
+
+impl Search {
+    /// `target` must be prepared. Findings are saved in and beside `instance`, the folder of an afl-fuzz instance.
+    pub fn new(mut target: Box<dyn Target>, seed: u64, limits: SearchLimits, instance: &Path) -> Self {
+        let campaign = instance.parent().unwrap_or(instance);
+        let mutations = Mutations::new(seed, target.dictionary(), target.input_shape(), limits.longest_input);
+        Self {
+            corpus: Corpus::new(target.map_size()),
+            climb: Climb::default(),
+            novelty: Novelty::new(target.map_size()),
+            operands: Operands::default(),
+            checks: Checks::prepare(target.as_mut(), campaign),
+            lengths: Lengths::new(mutations.lengths(), mutations.field_bytes()),
+            probe: None,
+            probe_time: Allowance::full(PROBE_SHARE),
+            long_entry_time: Allowance::empty(LONG_ENTRY_SHARE),
+            finds: VecDeque::new(),
+            cut_off: VecDeque::new(),
+            hangs: 0,
+            screened_at_latest_edge: 0,
+            mutations,
+            runner: Runner::new(target, Keeper::new(instance, campaign).with_counts(), limits.timeout),
+        }
+    }
+
+    /// How many mutants have been tried.
+    pub fn screened(&self) -> u64 {
+        self.runner.screened
+    }
+
+    pub fn finds_waiting(&self) -> usize {
+        self.finds.len()
+    }
+
+    /// The next input that afl-fuzz should run.
+    pub fn take_find(&mut self) -> Option<Vec<u8>> {
+        let find = self.finds.pop_front()?;
+        find.counted.iter().for_each(|rejection| self.runner.keeper.rejections.uncount(rejection));
+        Some(find.input)
+    }
+
+    /// Takes in an input that afl-fuzz has already. Gives its worth in new edges.
+    pub fn learn(&mut self, input: &[u8]) -> Result<f64> {
+        let mut input = input.to_vec();
+        self.mutations.fit(&mut input);
+        self.runner.allow_most_time();
+        let ran = self.run(&input)?;
+        let news = self.novelty.news(&ran.hits);
+        let is_wanted = match self.corpus.is_long(&input) {
+            true => self.corpus.new_edges(&ran.hits).is_some(),
+            false => news.has_new_count() || self.corpus.would_gain_from(&input, ran.time, &ran.hits),
+        };
+        if ran.outcome.is_finding() || !is_wanted {
+            return Ok(0.0);
+        }
+        let time = ran.time.min(self.run(&input)?.time);
+        Ok(self.keep(input, time, &ran.hits, &news))
+    }
+
+    fn keep(&mut self, input: Vec<u8>, run_time: Duration, hits: &Hits, news: &News) -> f64 {
+        if self.corpus.is_long(&input) {
+            // What it shows stays new, so that a short input that shows the same is still kept.
+            let new_edges = self.corpus.new_edges(hits).unwrap_or_default();
+            self.corpus.add(input, run_time, hits, &new_edges);
+            return new_edges.higher.len() as f64;
+        }
+        if self.corpus.add(input, run_time, hits, news) {
+            self.screened_at_latest_edge = self.screened();
+        }
+        self.novelty.note(news)
+    }
+
+    /// Gives the worth of what was found, in new edges.
+    pub fn run_until(&mut self, deadline: Instant) -> Result<f64> {
+        self.corpus.end_seeding();
+        let mut gain = 0.0;
+        let mut now = Instant::now();
+        while now < deadline {
+            if let Some(input) = self.cut_off.pop_front() {
+                self.finish_cut_off(&input)?;
+                now = Instant::now();
+                continue;
+            }
+            let Some(entry) = self.corpus.pick(self.long_entry_time.has_time()) else { break };
+            gain += self.take_round(entry, now)?;
+            let start = std::mem::replace(&mut now, Instant::now());
+            for allowance in [&mut self.checks.allowance, &mut self.probe_time, &mut self.long_entry_time] {
+                allowance.earn(now - start);
+            }
+        }
+        Ok(gain)
+    }
+
+    /// Visits `entry`, and then gives the side tasks the time that they are owed.
+    fn take_round(&mut self, entry: usize, start: Instant) -> Result<f64> {
+        self.novelty.seen.minds_breadth |= self.screened() - self.screened_at_latest_edge > STALLED_AFTER;
+        let mut gain = self.visit(entry, start + VISIT)?;
+        let time = start.elapsed();
+        self.corpus.charge(entry, time, gain);
+        if self.corpus.is_long(&self.corpus.entries[entry].input) {
+            self.long_entry_time.spend(time);
+        }
+        if self.climb.wants_time() {
+            gain += self.climb_until(entry, start + time + time.max(VISIT))?;
+        }
+        self.checks.run_burst(&mut self.runner, &mut self.corpus.entries[entry].check_costs)?;
+        if self.probe_time.has_time() {
+            let start = Instant::now();
+            gain += self.probe(entry)?;
+            self.probe_time.spend(start.elapsed());
+        }
+        Ok(gain)
+    }
+
+    fn visit(&mut self, entry: usize, end: Instant) -> Result<f64> {
+        let run_time = self.corpus.entries[entry].run_time;
+        self.runner.limit_time_by(run_time);
+        if self.corpus.entries[entry].replacements.is_none() {
+            let replacements = self.learn_from_comparisons(entry)?;
+            self.corpus.set_replacements(entry, replacements);
+            // Some entries are never handed to afl-fuzz, so nothing else would check them.
+            let parent = &mut self.corpus.entries[entry];
+            self.checks.check_in_share(&mut self.runner, &parent.input, &mut parent.check_costs)?;
+        }
+
+        let is_checked = self.checks.admit(&mut self.mutations.dice.random, &self.corpus.entries[entry].check_costs);
+        let batch = if run_time * BATCH * 4 < VISIT { BATCH } else { 1 };
+        let mut mutant = Vec::new();
+        let mut gain = 0.0;
+        loop {
+            for _ in 0..batch {
+                self.mutate(entry, &mut mutant);
+                let notable = self.runner.screen(&mutant, &self.novelty.seen)?;
+                if is_checked && !notable.as_ref().is_some_and(|(outcome, _)| outcome.is_finding()) {
+                    self.checks.hold(&mutant);
+                }
+                if let Some((outcome, hits)) = notable {
+                    gain += self.consider(&mutant, &outcome, &hits)?;
+                }
+            }
+            if Instant::now() >= end {
+                return Ok(gain);
+            }
+        }
+    }
+
+    /// `entry` only lends material.
+    fn climb_until(&mut self, entry: usize, end: Instant) -> Result<f64> {
+        let (mut mutant, mut gain) = (Vec::new(), 0.0);
+        while Instant::now() < end {
+            let mut step = self.climb.pick(&mut self.mutations.dice.random, &mut mutant);
+            if self.screened().is_multiple_of(4) {
+                self.mutations
+                    .mutate(&Material { corpus: &self.corpus, entry, learned: &self.operands.tokens }, &mut mutant);
+            } else {
+                self.climb.nudge(&mut self.mutations.dice.random, &mut mutant, &mut step);
+            }
+            let notable = self.runner.screen(&mutant, &self.novelty.seen)?;
+            if !notable.as_ref().is_some_and(|(outcome, _)| outcome.is_finding()) {
+                self.climb.observe(&mutant, self.runner.target.distances(), Some(step));
+            }
+            if let Some((outcome, hits)) = notable {
+                gain += self.consider(&mutant, &outcome, &hits)?;
+            }
+        }
+        Ok(gain)
+    }
+
+    fn mutate(&mut self, entry: usize, mutant: &mut Vec<u8>) {
+        let parent = &mut self.corpus.entries[entry];
+        mutant.clone_from(&parent.input);
+        let replacements = parent.replacements.as_mut().filter(|_| self.runner.screened.is_multiple_of(2));
+        if let Some(replacement) = replacements.and_then(Replacements::next_untried) {
+            replacement.apply(&mut self.mutations.dice.random, mutant);
+            self.mutations.fit(mutant);
+        } else {
+            self.mutations.mutate(&Material { corpus: &self.corpus, entry, learned: &self.operands.tokens }, mutant);
+        }
+    }
+
+    /// Looks closer at a mutant that may be new.
+    #[cold]
+    fn consider(&mut self, mutant: &[u8], outcome: &Outcome, hits: &Hits) -> Result<f64> {
+        self.note_ending(mutant, outcome, hits)?;
+        let news = self.news_to_keep(mutant, hits).filter(|_| !outcome.is_finding());
+        news.map_or(Ok(0.0), |news| self.shorten_and_keep(mutant, &news))
+    }
+
+    /// Nearly every long input has some new count, so it must have a new edge.
+    pub fn news_to_keep(&self, input: &[u8], hits: &Hits) -> Option<News> {
+        if self.corpus.is_long(input) { self.corpus.new_edges(hits) } else { self.novelty.news_to_keep(hits) }
+    }
+
+    pub fn shorten_and_keep(&mut self, input: &[u8], wanted: &News) -> Result<f64> {
+        let (input, ran) = self.shorten(input, wanted)?;
+        if ran.outcome.is_finding() {
+            return self.note_ending(&input, &ran.outcome, &ran.hits).map(|()| 0.0);
+        }
+        let news = self.novelty.news(&ran.hits);
+        // The rest are only steps on the way.
+        if !news.higher.is_empty() {
+            self.finds.push_back(Find::new(&input, &ran.outcome));
+        }
+        Ok(self.keep(input, ran.time, &ran.hits, &news))
+    }
+
+    /// Takes pieces out for as long as it keeps the news that are `wanted`.
+    fn shorten(&mut self, input: &[u8], wanted: &News) -> Result<(Vec<u8>, Ran)> {
+        let deadline = Instant::now() + LONGEST_SHORTENING;
+        let mut best = (input.to_vec(), self.run(input)?);
+        let fixed = *self.mutations.lengths().start();
+        let mut piece = input.len() / 2;
+        let mut tries = 0;
+        while piece >= 2 {
+            let mut end = best.0.len();
+            while end >= fixed + piece && tries < MOST_SHORTENINGS && Instant::now() < deadline {
+                tries += 1;
+                let shorter = [&best.0[..end - piece], &best.0[end..]].concat();
+                if let Some(ran) = self.run_if_it_keeps(&shorter, wanted)? {
+                    best = (shorter, ran);
+                }
+                end -= piece;
+            }
+            piece /= 2;
+        }
+        Ok(best)
+    }
+
+    fn run_if_it_keeps(&mut self, input: &[u8], wanted: &News) -> Result<Option<Ran>> {
+        let Some((outcome, hits)) = self.runner.screen(input, &self.novelty.seen)? else {
+            return Ok(None);
+        };
+        self.note_ending(input, &outcome, &hits)?;
+        (wanted.are_in(&hits) && !outcome.is_finding()).then(|| self.run(input)).transpose()
+    }
+
+    fn learn_from_comparisons(&mut self, entry: usize) -> Result<Replacements> {
+        let input = &self.corpus.entries[entry].input;
+        let operands = Collector::new(&mut self.operands, input);
+        let mut sink = Comparisons { operands, lengths: &mut self.lengths, entry, length: input.len() };
+        self.runner.target.run_comparing(input, &mut self.runner.map, &mut sink)?;
+        self.runner.map.fill(0);
+        Ok(sink.operands.finish(&mut self.mutations.dice.random))
+    }
+
+    /// Runs an input that has been counted.
+    fn run(&mut self, input: &[u8]) -> Result<Ran> {
+        let ran = self.runner.run_again(input)?;
+        match ran.outcome {
+            Outcome::Goal => self.climb.end(),
+            Outcome::Ok | Outcome::Rejected(_) => self.climb.observe(input, self.runner.target.distances(), None),
+            Outcome::Crash(_) | Outcome::Hang => {}
+        }
+        Ok(ran)
+    }
+}
+
+/// Passes on one entry's comparisons to both of their users.
+struct Comparisons<'a> {
+    operands: Collector<'a>,
+    lengths: &'a mut Lengths,
+    entry: usize,
+    length: usize,
+}
+
+impl ComparisonSink for Comparisons<'_> {
+    fn record(&mut self, site: u32, comparison: Comparison<'_>) {
+        self.operands.record(site, comparison);
+        self.lengths.note(self.entry, self.length, site, comparison);
+    }
+}

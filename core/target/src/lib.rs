@@ -1,0 +1,23 @@
+//! The [`Target`] trait, which every back end implements, and the [`Outcome`] of one input.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod diagnosis;
+mod outcome;
+mod runner;
+mod seen;
+mod target;
+pub mod text;
+mod trial;
+
+pub use backend::{Agreement, Backend, Description, Opinion, Reporter, ShimSetup, Traits};
+pub use diagnosis::{Blame, Diagnosis, Locus, Place, Related};
+pub use outcome::{Crash, CrashKind, Event, Frame, Outcome, Rejection, RejectionKind};
+pub use runner::{ActiveChecks, MAX_REPLAY_BYTES, Observations, Probe, Runner, SOME_MEMORY_CHECK};
+pub use seen::SeenCoverage;
+pub use target::{
+    Checked, Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES, RAN_BYTE, Relation,
+    Scalar, Screened, Target,
+};
+pub use trial::Trial;

@@ -1,0 +1,184 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::outcome::{Crash, Outcome, Rejection};
+use crate::seen::SeenCoverage;
+
+/// AFL++'s own limit on an input.
+pub const MAX_INPUT_BYTES: usize = 1 << 20;
+
+/// The map byte that a target sets to 1 in every run, since AFL++ refuses an empty map.
+/// Byte 0 stays unused: AFL++'s tools give it meanings of their own.
+pub const RAN_BYTE: usize = 1;
+
+/// The first map byte that a target may use as it likes.
+pub const FIRST_FREE_BYTE: usize = 2;
+
+/// Stops the run in progress, which then ends as [`Outcome::Hang`]. Does nothing between runs.
+pub type Interrupter = Arc<dyn Fn() + Send + Sync>;
+
+/// Something that runs inputs and reports their coverage.
+///
+/// An `Err` means that the target itself is broken (a bad module, a lost link), and is never a finding.
+pub trait Target {
+    /// The bytes of coverage map that a run may write. Known before [`Target::prepare`].
+    fn map_size(&self) -> usize;
+
+    /// Does the slow part of starting, such as compiling and set-up. Call it before the first run.
+    fn prepare(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does the work for `input` that must not count against AFL++'s clock. Callers that keep
+    /// a clock call it just before running the same input; others may leave it out.
+    fn settle(&mut self, _input: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether [`Target::settle`] does the whole run, so that no clock need watch what follows.
+    fn runs_when_settling(&self) -> bool {
+        false
+    }
+
+    /// Runs one input. `map` holds [`Target::map_size`] zeros on entry, and the coverage on return.
+    fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
+
+    /// As [`Target::run`], but may leave the map empty where the run is no finding and not new to
+    /// `seen`. That is most runs.
+    fn run_screened(&mut self, input: &[u8], _seen: &SeenCoverage, map: &mut [u8]) -> Result<Screened> {
+        self.run(input, map).map(Screened::Notable)
+    }
+
+    /// Whether [`Target::check`] can see faults that [`Target::run`] cannot.
+    fn adds_checks(&self) -> bool {
+        false
+    }
+
+    /// As [`Target::prepare`], for a target that will be asked to [`Target::check`].
+    fn prepare_checks(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs one input under the checks that are too slow for every run. It gives no coverage.
+    fn check(&mut self, _input: &[u8]) -> Result<Checked> {
+        Ok(Checked::Passed)
+    }
+
+    /// Changes the time after which a run is a hang, if the target can.
+    fn set_timeout(&mut self, _timeout: Duration) {}
+
+    /// As [`Target::prepare`], for a target that will be asked to [`Target::run_comparing`].
+    fn prepare_comparing(&mut self) -> Result<()> {
+        self.prepare()
+    }
+
+    /// As [`Target::run`], and reports the comparisons that the run made.
+    fn run_comparing(&mut self, input: &[u8], map: &mut [u8], _sink: &mut dyn ComparisonSink) -> Result<Outcome> {
+        self.run(input, map)
+    }
+
+    /// A handle for stopping runs from another thread. Valid for the target's whole life.
+    fn interrupter(&self) -> Interrupter {
+        Arc::new(|| {})
+    }
+
+    /// How far the latest run was from each value that it is wanted to reach, as far as it got.
+    fn distances(&self) -> &[f64] {
+        &[]
+    }
+
+    /// Tokens worth splicing into inputs, the most promising first.
+    fn dictionary(&self) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
+
+    fn input_shape(&self) -> InputShape {
+        InputShape::Bytes
+    }
+}
+
+/// What [`Target::run_screened`] has to say of a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Screened {
+    /// Nothing is new. The map is still empty.
+    Ordinary,
+    /// Nothing is new, but this rejection may hide a bug and must be counted. The map is still empty.
+    Doubtful(Rejection),
+    /// The map holds the run's coverage.
+    Notable(Outcome),
+}
+
+/// How a run under the checks ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Checked {
+    /// No check failed. The input may still crash in an ordinary run.
+    Passed,
+    Failed(Box<Crash>),
+    /// The time limit came first, so the rest of the run is unchecked.
+    TooSlow,
+}
+
+/// How a target reads its input, for those who make or show inputs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum InputShape {
+    Bytes,
+    /// These little-endian values in order, then free bytes if `tail` is set.
+    Typed {
+        fields: Vec<Scalar>,
+        tail: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Scalar {
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::I32 | Self::F32 => 4,
+            Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
+    }
+}
+
+/// Receives the comparisons of one run, in order.
+pub trait ComparisonSink {
+    /// `site` names the comparing instruction, and is the same in every run.
+    fn record(&mut self, site: u32, comparison: Comparison<'_>);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison<'a> {
+    /// The operands' bits, zero-extended from `bytes` (1, 2, 4 or 8).
+    Numbers { left: u64, right: u64, bytes: u8, relation: Relation, float: bool },
+    /// The starts of two byte strings, at most 32 bytes of each.
+    Bytes { left: &'a [u8], right: &'a [u8] },
+}
+
+/// What a comparison asks of its left operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Relation {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}

@@ -1,8 +1,0 @@
-//! From a campaign's folder to answers: [`triage`] says what was found, [`coverage`] what was
-//! reached, and [`html`] puts both on a page. Nothing here changes or removes what a campaign saved.
-
-#![forbid(unsafe_code)]
-
-pub mod coverage;
-pub mod html;
-pub mod triage;

@@ -1,0 +1,22 @@
+//! What built a module, and where its allocator and its stack are. It returns facts and changes nothing.
+
+#![forbid(unsafe_code)]
+
+mod analysed;
+mod dictionary;
+pub mod known_imports;
+pub mod sanitizer;
+mod sanitizer_facts;
+pub mod shadow_size;
+pub mod short_forms;
+pub mod toolchain;
+
+pub use analysed::AnalysedModule;
+pub use dictionary::tokens;
+pub use sanitizer::allocator::header_reads;
+pub use sanitizer::heap::names;
+pub use sanitizer::stack::FrameUse;
+pub use sanitizer_facts::{Design, Sanitizer};
+pub use toolchain::glue::{Glue, find_glue};
+pub use toolchain::kind::Toolchain;
+pub use toolchain::stat_layout::stat_layout;

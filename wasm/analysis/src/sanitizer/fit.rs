@@ -1,0 +1,93 @@
+//! Chooses the checks that suit a module.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use wasm_harness::{Checks, Harness, Role};
+use wasmparser::{ExternalKind, ValType};
+
+use crate::analysed::AnalysedModule;
+use crate::sanitizer::calls::CallGraph;
+use crate::sanitizer::null;
+use crate::sanitizer_facts::{Heap, Sanitizer, StackArea};
+use crate::shadow_size;
+
+/// Prepares `module` for those of `checks` that suit it. `roles` are those of its imported functions.
+/// Fails only for a mistake in the harness.
+pub fn fit(module: &mut AnalysedModule, harness: &Harness, roles: &[Option<Role>], checks: Checks) -> Result<()> {
+    if !checks.any() {
+        return Ok(());
+    }
+    let graph = CallGraph::of(module)?;
+    let heap = Heap::identify(module, &graph, harness)?;
+    let stack = StackArea::of(module, &graph);
+    let area = stack.as_ref().ok().copied();
+    let null = match null::obstacle(module, harness, area, checks.stack) {
+        // With neither a heap nor a stack, nothing suggests that the module has null pointers.
+        None if heap.is_err() && area.is_none() => null::doubt(module, &graph, area),
+        obstacle => obstacle,
+    };
+
+    let mut gaps = Vec::new();
+    let heap = wanted(checks.heap, "the heap", heap, &mut gaps);
+    let stack = wanted(checks.stack, "the stack", stack, &mut gaps);
+    let guards_null = wanted(checks.null, "the null page", null.map_or(Ok(()), Err), &mut gaps).is_some();
+    let imports = |wanted: Role| {
+        let playing = (0..).zip(roles).filter(|(_, role)| **role == Some(wanted));
+        playing.map(|(function, _)| function).collect()
+    };
+    let (copying_imports, reading_imports) = (imports(Role::Memcpy), imports("wasi:fd_read".parse()?));
+    let shadow = add_shadow(module);
+    module.sanitizer = Some(Sanitizer { heap, stack, guards_null, shadow, copying_imports, reading_imports, gaps });
+    Ok(())
+}
+
+/// Gives any module the code of `checks`, with a heap that has no blocks and a stack that has no end.
+/// That must leave its behaviour as it is, so the pass can be tested on modules that suit no check.
+pub fn impose(module: &mut AnalysedModule, checks: Checks) {
+    if !checks.any() {
+        return;
+    }
+    let pointer = module.globals.iter().position(|ty| ty.mutable && ty.content_type == ValType::I32);
+    let stack = pointer.map(|pointer| StackArea { pointer: pointer as u32, low: 0, high: u32::MAX });
+    module.sanitizer = Some(Sanitizer {
+        heap: checks.heap.then(|| Heap::empty(module)),
+        stack: stack.filter(|_| checks.stack),
+        guards_null: checks.null,
+        shadow: add_shadow(module),
+        copying_imports: HashSet::new(),
+        reading_imports: HashSet::new(),
+        gaps: Vec::new(),
+    });
+}
+
+/// Gives the shadow's index. A module with no memory gets none.
+fn add_shadow(module: &mut AnalysedModule) -> u32 {
+    let shadow = module.memories.len() as u32;
+    if let Some(main) = module.memories.get(module.main_memory) {
+        module.memories.push(shadow_size::memory_type(main));
+        module.reach(ExternalKind::Memory, shadow);
+    }
+    shadow
+}
+
+/// The checks that `module` can have with no false report, and a sentence on each of the others.
+pub fn default_checks(module: &AnalysedModule, harness: &Harness) -> Result<(Checks, Vec<String>)> {
+    let graph = CallGraph::of(module)?;
+    let heap = Heap::identify(module, &graph, harness)?.and_then(|heap| heap.doubt.map_or(Ok(()), Err));
+    let stack = StackArea::of(module, &graph);
+    let area = stack.as_ref().ok().copied();
+    let null = null::doubt(module, &graph, area).or_else(|| null::obstacle(module, harness, area, true));
+    let mut gaps = Vec::new();
+    let checks = Checks {
+        heap: wanted(true, "the heap", heap, &mut gaps).is_some(),
+        stack: wanted(true, "the stack", stack, &mut gaps).is_some(),
+        null: wanted(true, "the null page", null.map_or(Ok(()), Err), &mut gaps).is_some(),
+    };
+    Ok((checks, gaps))
+}
+
+fn wanted<T>(is_wanted: bool, what: &str, possible: Result<T, String>, gaps: &mut Vec<String>) -> Option<T> {
+    let possible = Some(possible).filter(|_| is_wanted)?;
+    possible.map_err(|reason| gaps.push(format!("{what} is not checked: {reason}"))).ok()
+}

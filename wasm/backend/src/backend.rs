@@ -1,0 +1,160 @@
+//! A WebAssembly module as a `Backend`, run in this process.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use shim_target::{Backend, Description, Diagnosis, InputShape, Opinion, Runner, ShimSetup, Target, Traits};
+use wasm_harness::Options;
+
+use crate::opinions::OtherBuilds;
+use crate::runner::ModuleRunner;
+use crate::settings::Settings;
+
+/// In a version's folder, beside the copy of the module.
+pub const STORED_HARNESS: &str = "harness.toml";
+const STORED_GLUE: &str = "glue.js";
+
+pub struct ModuleBackend {
+    pub settings: Settings,
+    /// Of a target that was reopened from an output folder.
+    origin: Option<Origin>,
+    other_builds: OtherBuilds,
+}
+
+/// The user's own target, which a replay command runs so that it follows a rebuild.
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    /// The module or the harness file, by its absolute path.
+    file: PathBuf,
+    /// The words after it: a function, steps and roles.
+    words: Vec<String>,
+}
+
+impl ModuleBackend {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, origin: None, other_builds: OtherBuilds::default() }
+    }
+
+    /// Opens the copy that a campaign keeps in `version_folder`.
+    pub fn reopen(version_folder: &Path, options: Value, origin: &Value) -> Result<Self> {
+        let options: Options = serde_json::from_value(options)?;
+        let settings = Settings::of_harness_file(&version_folder.join(STORED_HARNESS), options)?;
+        let origin = Origin::deserialize(origin).ok().filter(|origin| origin.file.exists());
+        Ok(Self { origin, ..Self::new(settings) })
+    }
+
+    fn own_origin(&self) -> Option<Origin> {
+        let mut words = self.settings.target_words().into_iter();
+        let file = std::path::absolute(words.next()?).ok()?;
+        Some(Origin { file, words: words.map(|word| word.into_string().ok()).collect::<Option<_>>()? })
+    }
+}
+
+impl Backend for ModuleBackend {
+    fn name(&self) -> String {
+        let file = self.settings.harness.module.file_name().unwrap_or_default();
+        file.to_string_lossy().into_owned()
+    }
+
+    fn open(&self) -> Result<Box<dyn Target>> {
+        Ok(Box::new(self.settings.open()?))
+    }
+
+    fn runner(&self) -> Result<Box<dyn Runner>> {
+        Ok(Box::new(ModuleRunner::new(self.settings.open()?)))
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_millis(self.settings.options.timeout_ms)
+    }
+
+    fn traits(&self) -> Traits {
+        let has_goal = self.settings.harness.call.iter().any(|step| step.text().contains("@goal"));
+        Traits { has_goal, compares: true, is_screened: true, parses: true, ..Traits::default() }
+    }
+
+    fn seed(&self, shape: &InputShape) -> Result<Option<Vec<u8>>> {
+        self.settings.seed(shape)
+    }
+
+    fn words(&self) -> Vec<OsString> {
+        let target = match &self.origin {
+            Some(Origin { file, words }) => {
+                let here = std::env::current_dir().unwrap_or_default();
+                let file = file
+                    .strip_prefix(here)
+                    .ok()
+                    .filter(|file| !file.to_string_lossy().starts_with('-'))
+                    .unwrap_or(file);
+                [file.into()].into_iter().chain(words.iter().map(Into::into)).collect()
+            }
+            None => self.settings.target_words(),
+        };
+        [target, self.settings.option_words(false)].concat()
+    }
+
+    fn variables(&self) -> Result<Vec<(String, OsString)>> {
+        self.settings.variables()
+    }
+
+    fn describe(&self) -> Result<Description> {
+        let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let mut harness = self.settings.harness.clone();
+        let mut files = vec![(self.name().into(), read(&harness.module)?)];
+        harness.module = self.name().into();
+        for (index, path) in harness.wasi.files.values_mut().enumerate() {
+            let copy = format!("wasi-files/{index}");
+            files.push((copy.clone().into(), read(path)?));
+            *path = copy.into();
+        }
+        // The names that it gives to a minified module must be the same in every replay.
+        let glue = wasm_analysis::find_glue(&self.settings.harness)?;
+        files.extend(glue.as_deref().map(read).transpose()?.map(|bytes| (STORED_GLUE.into(), bytes)));
+        harness.glue = glue.map(|_| STORED_GLUE.into());
+        files.push((STORED_HARNESS.into(), harness.to_toml()?.into()));
+        harness.glue = None;
+        Ok(Description {
+            name: self.name(),
+            identity: without_blanks(serde_json::to_value(&harness)?),
+            settings: serde_json::to_value(&self.settings.options)?,
+            files,
+            origin: serde_json::to_value(self.own_origin()).unwrap_or_default(),
+        })
+    }
+
+    /// The shims run the folder's copy, so that the module can be rebuilt meanwhile.
+    fn shim_setup(&self, version_folder: &Path) -> Result<ShimSetup> {
+        let harness = std::path::absolute(version_folder.join(STORED_HARNESS))?;
+        Ok(ShimSetup {
+            arguments: [vec![harness.into()], self.settings.option_words(true), vec!["--recheck-slow".into()]].concat(),
+            // With exact reset, more runs of a new entry would show nothing more.
+            variables: vec![("AFL_FAST_CAL".into(), "1".into())],
+            ..ShimSetup::default()
+        })
+    }
+
+    fn second_opinions(&self, input: &[u8], diagnosis: &Diagnosis) -> Vec<Opinion> {
+        self.other_builds.opinions(&self.settings.harness, &self.settings.options, input, diagnosis)
+    }
+}
+
+/// So that a target keeps its identity when a later release adds keys to the harness.
+fn without_blanks(value: Value) -> Value {
+    let Value::Object(fields) = value else {
+        return value;
+    };
+    let is_blank = |value: &Value| match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
+    };
+    let fields = fields.into_iter();
+    let fields = fields.map(|(key, value)| (key, without_blanks(value)));
+    Value::Object(fields.filter(|(_, value)| !is_blank(value)).collect())
+}

@@ -1,0 +1,4 @@
+//! What a module is, and a harness to start from.
+
+pub mod embind;
+pub mod inspection;

@@ -1,0 +1,21 @@
+//! WebAssembly as a back end: its flags, `inspect`, names and lines for its stacks, and second opinions.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod blame;
+pub mod flags;
+mod inspect;
+mod label;
+mod opinions;
+mod probes;
+mod runner;
+mod settings;
+mod spin;
+mod symbols;
+
+pub use backend::{ModuleBackend, STORED_HARNESS};
+pub use inspect::inspection::{Inspection, Item, inspect};
+pub use runner::ModuleRunner;
+pub use settings::Settings;
+pub use symbols::Symbols;

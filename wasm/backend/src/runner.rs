@@ -1,0 +1,261 @@
+//! Runs a module with its checks, and explains each run.
+
+use std::ffi::OsStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use shim_cli::shell;
+use shim_target::{
+    ActiveChecks, Checked, Crash, CrashKind, Diagnosis, InputShape, Locus, Observations, Outcome, Probe, Rejection,
+    RejectionKind, Related, Runner, Target, Trial,
+};
+use wasm_analysis::AnalysedModule;
+use wasm_harness::typed;
+use wasm_runtime::WasmTarget;
+
+use crate::blame::{BlamedStack, Blamer, FaultClass};
+use crate::label::label_of;
+use crate::probes;
+use crate::spin::{Spin, SpinFinder};
+use crate::symbols::Symbols;
+
+/// Under the checks, an input gets this many times as long as it took without them, on top of the time limit.
+const CHECKS_SLOWDOWN: u32 = 20;
+/// A hang runs once more for this part of the time limit, to see what is still going on at the end.
+const EARLY_STOP_DIVISOR: u32 = 4;
+
+self_cell::self_cell!(
+    struct OwnedSymbols {
+        owner: Arc<AnalysedModule>,
+        #[not_covariant]
+        dependent: Symbols,
+    }
+);
+
+pub struct ModuleRunner {
+    pub(super) target: WasmTarget,
+    symbols: OwnedSymbols,
+    blamer: Blamer,
+    spin_finder: SpinFinder,
+    map: Vec<u8>,
+    probe: Option<Probe>,
+}
+
+impl ModuleRunner {
+    pub fn new(target: WasmTarget) -> Self {
+        let symbols = OwnedSymbols::new(target.module().clone(), |module| Symbols::new(module));
+        let (blamer, spin_finder) = Default::default();
+        Self { target, symbols, blamer, spin_finder, map: Vec::new(), probe: None }
+    }
+
+    fn blame(&self, offsets: impl IntoIterator<Item = u32>, ending: FaultClass) -> BlamedStack {
+        let offsets = Vec::from_iter(offsets);
+        self.symbols.with_dependent(|module, symbols| self.blamer.stack(module, symbols, &offsets, ending))
+    }
+
+    /// Explains the run that the ordinary build has just made.
+    pub(super) fn explain(&mut self, input: &[u8], trial: Trial, limit: Duration) -> Result<Diagnosis> {
+        let mut diagnosis = Diagnosis {
+            arguments: match self.target.input_shape() {
+                InputShape::Typed { fields, .. } if !fields.is_empty() => Some(typed::decode(&fields, input)),
+                _ => None,
+            },
+            results: self.target.results(),
+            output: String::from_utf8_lossy(self.target.output()).into_owned(),
+            stubs: self.target.stubs_called(),
+            edges: wasm_runtime::edges_hit(&self.map),
+            ..Diagnosis::of(trial.outcome.clone(), trial.elapsed)
+        };
+        match &trial.outcome {
+            Outcome::Hang => return self.locate_hang(input, limit, diagnosis),
+            Outcome::Crash(crash) => self.locate_crash(crash, &mut diagnosis),
+            Outcome::Rejected(rejection) => explain_rejection(rejection, &mut diagnosis),
+            Outcome::Ok | Outcome::Goal => {}
+        }
+
+        let patience = limit + trial.elapsed * CHECKS_SLOWDOWN;
+        self.target.set_timeout(patience);
+        match self.target.check(input)? {
+            Checked::Passed => {}
+            Checked::TooSlow => {
+                diagnosis.unchecked =
+                    Some(format!("under the memory checks it ran for over {} ms", patience.as_millis()));
+            }
+            Checked::Failed(failure) => diagnosis = self.with_failed_check(diagnosis, failure),
+        }
+        Ok(diagnosis)
+    }
+
+    /// A failed check stands for the run, unless the run goes on to a fault that it cannot have caused.
+    fn with_failed_check(&self, plain: Diagnosis, failure: Box<Crash>) -> Diagnosis {
+        let Diagnosis { arguments, output, stubs, edges, .. } = plain.clone();
+        let outcome = Outcome::Crash(failure.clone());
+        let mut checked = Diagnosis { arguments, output, stubs, edges, ..Diagnosis::of(outcome, plain.elapsed) };
+        self.locate_crash(&failure, &mut checked);
+        checked.needs_check = true;
+        let Outcome::Crash(crash) = &plain.outcome else { return checked };
+        let is_wild = ending_of(crash.kind) != FaultClass::Deliberate && crash.kind != CrashKind::Integer;
+        let wrecks_everything =
+            matches!(failure.kind, CrashKind::StackOverflow | CrashKind::DoubleFree | CrashKind::InvalidFree);
+        if is_wild || wrecks_everything {
+            // The input crashes without the check too.
+            return Diagnosis { needs_check: false, ..checked };
+        }
+        let place = checked.stack.first().map(|place| format!(", in {place}")).unwrap_or_default();
+        Diagnosis { earlier_fault: Some(format!("{}: {}{place}", failure.kind.name(), failure.message)), ..plain }
+    }
+
+    fn locate_crash(&self, crash: &Crash, diagnosis: &mut Diagnosis) {
+        let offsets = |stack: &[shim_target::Frame]| stack.iter().map(|frame| frame.offset).collect::<Vec<_>>();
+        let stack = self.blame(offsets(&crash.stack), ending_of(crash.kind));
+        (diagnosis.stack, diagnosis.called) = stack.for_people();
+        diagnosis.related = (crash.related.iter())
+            .map(|event| Related {
+                what: event.what.clone(),
+                stack: self.blame(offsets(&event.stack), FaultClass::Other).for_people().0,
+            })
+            .collect();
+        diagnosis.needs_check = match crash.kind {
+            CrashKind::StackOverflow => self.target.options().sanitize.stack,
+            kind => {
+                kind.is_sanitizers()
+                    || matches!(kind, CrashKind::Exit | CrashKind::BadCast | CrashKind::UndefinedBehavior)
+            }
+        };
+        let evidence = &mut diagnosis.evidence;
+        if ending_of(crash.kind) == FaultClass::Deliberate {
+            evidence.label = label_of(self.target.module(), &crash.message);
+        }
+        evidence.locus = match crash.kind {
+            CrashKind::StackExhausted | CrashKind::StackOverflow => {
+                evidence.family = CrashKind::StackOverflow.name().to_owned();
+                Locus::Recursion(stack.frames.into_iter().map(|(place, _)| place).collect())
+            }
+            // How far past its block an access lands decides which of the two it is.
+            CrashKind::HeapOverflow | CrashKind::OutOfBounds => {
+                evidence.family = CrashKind::OutOfBounds.name().to_owned();
+                Locus::Stack(stack.frames)
+            }
+            _ => Locus::Stack(stack.frames),
+        };
+    }
+
+    fn locate_hang(&mut self, input: &[u8], limit: Duration, mut diagnosis: Diagnosis) -> Result<Diagnosis> {
+        let late = self.target.stopped();
+        self.target.set_timeout(limit / EARLY_STOP_DIVISOR);
+        Trial::run(&mut self.target, input, &mut self.map)?;
+        let early = self.target.stopped();
+        let stack = self.blame(late.stack.iter().copied(), FaultClass::Other);
+        (diagnosis.stack, diagnosis.called) = stack.for_people();
+        let places: Vec<_> = stack.frames.into_iter().map(|(place, _)| place).collect();
+        let innermost = |offset| self.symbols.with_dependent(|_, symbols| symbols.places_at(offset).swap_remove(0));
+
+        let mut message = format!("still running after {} ms", limit.as_millis());
+        diagnosis.evidence.locus =
+            match self.spin_finder.find(self.target.module(), self.target.options(), &early, &late) {
+                Some(Spin::Loop { start, at }) => {
+                    let own = self.blame([at], FaultClass::Other).for_people().0.swap_remove(0);
+                    message += &format!(", in a loop in {own}");
+                    // A `loop` has the line of whatever precedes it, so only its offset is of use.
+                    Locus::Loop(shim_target::Place { file: None, ..innermost(start) })
+                }
+                spin => {
+                    let recurring =
+                        places.iter().find(|place| places.iter().filter(|other| other == place).count() > 1);
+                    if let (Some(Spin::Recursion), Some(place)) = (spin, recurring) {
+                        message += &format!(", calling itself in {place}");
+                    }
+                    Locus::Recursion(places)
+                }
+            };
+        diagnosis.message = Some(message);
+        Ok(diagnosis)
+    }
+
+    pub(super) fn run_plainly(&mut self, input: &[u8], limit: Duration) -> Result<Trial> {
+        self.target.set_timeout(limit);
+        Trial::run(&mut self.target, input, &mut self.map)
+    }
+
+    pub(super) fn own_limit(&self) -> Duration {
+        Duration::from_millis(self.target.options().timeout_ms)
+    }
+
+    /// Explains the latest run, and gives the target its own time limit back.
+    fn finish(&mut self, input: &[u8], trial: Trial, limit: Duration) -> Result<Diagnosis> {
+        let diagnosis = self.explain(input, trial, limit);
+        self.target.set_timeout(self.own_limit());
+        diagnosis
+    }
+}
+
+impl Runner for ModuleRunner {
+    fn target(&mut self) -> &mut dyn Target {
+        &mut self.target
+    }
+
+    fn diagnose(&mut self, input: &[u8], limit: Option<Duration>) -> Result<Diagnosis> {
+        let limit = limit.unwrap_or(Duration::MAX).min(self.own_limit());
+        let trial = self.run_plainly(input, limit)?;
+        self.finish(input, trial, limit)
+    }
+
+    fn checks(&self) -> ActiveChecks {
+        self.target.active_checks()
+    }
+
+    fn detects(&self, kind: &str) -> bool {
+        self.target.blind_spots().iter().all(|blind| blind != kind)
+    }
+
+    fn start_probing(&mut self, probe: Probe) -> Result<()> {
+        self.probe = Some(probe);
+        if probe == Probe::Trace { self.target.start_tracing() } else { Ok(()) }
+    }
+
+    fn probe(&mut self, input: &[u8]) -> Result<(Diagnosis, Observations)> {
+        let limit = self.own_limit();
+        let mut trial = self.run_plainly(input, limit)?;
+        let observations = match self.probe {
+            None => Observations::default(),
+            Some(Probe::Trace) => probes::of_trace(self.take_trace()),
+            Some(Probe::Repeat { times, resets }) => {
+                probes::repeat(&mut self.target, input, times, resets, &mut trial.outcome)?
+            }
+        };
+        let diagnosis = self.finish(input, trial, limit)?;
+        // Explaining a hang runs it again.
+        self.target.take_trace();
+        Ok((diagnosis, observations))
+    }
+
+    fn take_trace(&mut self) -> Vec<String> {
+        probes::trace_lines(&self.target.take_trace())
+    }
+}
+
+fn ending_of(kind: CrashKind) -> FaultClass {
+    match kind {
+        CrashKind::IndirectCall | CrashKind::Integer | CrashKind::StackExhausted | CrashKind::StackOverflow => {
+            FaultClass::Other
+        }
+        _ if kind.is_sanitizers() || kind == CrashKind::OutOfBounds => FaultClass::BadAccess,
+        _ => FaultClass::Deliberate,
+    }
+}
+
+fn explain_rejection(rejection: &Rejection, diagnosis: &mut Diagnosis) {
+    let flag = |role| shell::quote(OsStr::new(&format!("{}={role}", rejection.message)));
+    diagnosis.advice = match rejection.kind {
+        RejectionKind::UnknownImport => {
+            Some(format!("decide with --import {}, {} or {}", flag("crash"), flag("reject"), flag("exit")))
+        }
+        RejectionKind::OutOfMemory => Some("allow more with --max-memory".to_owned()),
+        RejectionKind::Harness => Some("the fault is in a step: check --call and --allocator".to_owned()),
+        _ => None,
+    };
+    if matches!(rejection.kind, RejectionKind::OutOfMemory | RejectionKind::Harness) {
+        diagnosis.unchecked = Some("the steps did not finish".to_owned());
+    }
+}

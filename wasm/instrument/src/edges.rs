@@ -1,0 +1,116 @@
+//! Gives each edge a counter of its own: a function's entry, both ways out of `if` and `br_if`,
+//! each label of a `br_table`, a `br` back to a loop, and a throw.
+//!
+//! ```wat
+//! br_if $label      ;; becomes
+//!
+//! if  (count taken)  br $label  end  (count not-taken)
+//! ```
+//!
+//! Every cycle in the code passes a counter. That is what lets a run be stopped with no check in
+//! its loops: the counters' pages are made read-only, and the next count traps.
+
+use wasm_encoder::{BlockType, ValType};
+use wasm_module::distinct_targets;
+use wasmparser::{BrTable, FrameKind, Operator, Result};
+
+use crate::rewriter::{Original, Rewriter, Spare};
+
+impl Rewriter<'_> {
+    /// Adds one to an edge's counter, or to the one that nobody reads.
+    pub fn count(&mut self, edge: Option<usize>) {
+        let layout = self.context.layout;
+        let counter = self.context.helpers.scratch.at(edge.map_or(layout.idle_counter(), |edge| layout.counter(edge)));
+        self.code().i32_const(0).i32_const(0).i32_load(counter).i32_const(1).i32_add().i32_store(counter);
+    }
+
+    fn next_edge(&mut self) -> usize {
+        let edge = self.branch_edges.as_mut().and_then(Iterator::next);
+        self.output.edge_offsets.extend(edge.filter(|_| self.context.plan.locate_edges).zip(Some(self.offset)));
+        edge.expect("the survey counted every edge")
+    }
+
+    fn count_next(&mut self) {
+        let edge = self.next_edge();
+        self.count(Some(edge));
+    }
+
+    /// `enclosing` is the kind of block that the instruction stands in, or ends.
+    pub fn count_before(&mut self, operator: &Operator<'_>, enclosing: Option<FrameKind>) -> Result<Original> {
+        if self.branch_edges.is_none() {
+            return Ok(Original::Keep);
+        }
+        match *operator {
+            Operator::End if enclosing == Some(FrameKind::If) => {
+                self.code().else_();
+                self.count_next();
+            }
+            Operator::Br { relative_depth } if self.label_is_loop(relative_depth) => self.count_next(),
+            Operator::Throw { .. } | Operator::ThrowRef => self.count_next(),
+            Operator::BrIf { relative_depth } => return Ok(self.count_br_if(relative_depth)),
+            Operator::BrTable { ref targets } => return self.count_br_table(targets),
+            _ => {}
+        }
+        Ok(Original::Keep)
+    }
+
+    pub fn count_after(&mut self, operator: &Operator<'_>) {
+        match (operator, &self.branch_edges) {
+            (Operator::If { .. } | Operator::Else, Some(_)) => self.count_next(),
+            (Operator::Loop { .. }, None) => self.count(None),
+            _ => {}
+        }
+    }
+
+    fn count_br_if(&mut self, label: u32) -> Original {
+        if self.label_takes_values(label) {
+            // The values cannot be reached from inside a new block, so only count there.
+            let condition = self.spare(ValType::I32, Spare::Operand(0));
+            self.code().local_tee(condition).if_(BlockType::Empty);
+            self.count_next();
+            self.code().else_();
+            self.count_next();
+            self.code().end().local_get(condition);
+            return Original::Keep;
+        }
+        if self.label_is_loop(label) {
+            // The compiler lays out an `else` first, so going round again takes one jump and not two.
+            let [taken, not_taken] = [self.next_edge(), self.next_edge()];
+            self.code().i32_eqz().if_(BlockType::Empty).else_();
+            self.count(Some(taken));
+            self.code().br(label + 1).end();
+            self.count(Some(not_taken));
+            return Original::Replaced;
+        }
+        self.code().if_(BlockType::Empty);
+        self.count_next();
+        self.code().br(label + 1).end();
+        self.count_next();
+        Original::Replaced
+    }
+
+    /// Branches to a new block for each label, which counts and goes on to that label.
+    fn count_br_table(&mut self, table: &BrTable<'_>) -> Result<Original> {
+        let labels = distinct_targets(table)?;
+        let block_of = |label: u32| labels.partition_point(|&other| other < label) as u32;
+        let cases = table.targets().map(|label| label.map(block_of)).collect::<Result<Vec<_>>>()?;
+        let only_count = self.label_takes_values(table.default());
+
+        let index = self.spare(ValType::I32, Spare::Operand(0));
+        self.code().local_set(index);
+        for _ in 0..labels.len() + usize::from(only_count) {
+            self.code().block(BlockType::Empty);
+        }
+        self.code().local_get(index).br_table(cases, block_of(table.default()));
+        for (&label, blocks_open) in labels.iter().zip((0..labels.len() as u32).rev()) {
+            self.code().end();
+            self.count_next();
+            self.code().br(if only_count { blocks_open } else { label + blocks_open });
+        }
+        if only_count {
+            self.code().end().local_get(index);
+            return Ok(Original::Keep);
+        }
+        Ok(Original::Replaced)
+    }
+}

@@ -1,0 +1,149 @@
+//! The functions that the instrumenter adds to a module.
+//!
+//! Globals and tables are saved and restored by the module itself, into twins that it cannot name:
+//!
+//! ```wat
+//! (func $save    (global.set $g_twin (global.get $g)) ...)
+//! (func $restore (global.set $g (global.get $g_twin)) ...)
+//! ```
+//!
+//! That is one call for the host, works for references too, and is the same on both engines.
+
+use anyhow::Result;
+use wasm_analysis::AnalysedModule;
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use wasm_encoder::{BlockType, ExportKind, Function, TableType, ValType};
+use wasm_module::PAGE_BYTES;
+
+use crate::additions::{Additions, constant};
+use crate::checks_runtime::ChecksRuntime;
+use crate::comparison_log::Loggers;
+use crate::emit::{MemoryHelpers, ScratchMemory, mark_levels, push_memory_bytes, push_memory_pages};
+use crate::layout::{GROWTH_REFUSED, Layout, TABLES_WRITTEN};
+use crate::plan::{Controls, InstrumentPlan};
+
+pub struct Helpers {
+    pub scratch: ScratchMemory,
+    pub memories: Vec<MemoryHelpers>,
+    pub loggers: Option<Loggers>,
+    pub sanitizer: Option<ChecksRuntime>,
+}
+
+impl Helpers {
+    pub fn add(
+        module: &AnalysedModule,
+        plan: &InstrumentPlan,
+        layout: &Layout,
+        additions: &mut Additions,
+    ) -> Result<(Self, Controls)> {
+        let scratch = ScratchMemory(additions.memory(layout.pages()));
+        let mut memories = Vec::new();
+        for (memory, ty) in (0..).zip(&module.memories) {
+            let initial_bytes = constant(ValType::I64, (ty.initial * PAGE_BYTES) as i64);
+            let visible_bytes = plan.interpreted.then(|| additions.global(ValType::I64, &initial_bytes));
+            let grow = grow(scratch, memory, visible_bytes, ty.maximum.unwrap_or(1 << 16), plan.max_pages);
+            let mark_range = mark_range(scratch, memory, plan, layout);
+            memories.push(MemoryHelpers {
+                grow: additions.function(&[ValType::I32], &[ValType::I32], &grow),
+                mark_range: additions.function(&[ValType::I32; 2], &[], &mark_range),
+                visible_bytes,
+            });
+        }
+        let sanitizer = ChecksRuntime::add(module, plan, layout, scratch, &mut memories, additions)?;
+        let sizes: Vec<u32> = memories.iter().filter_map(|memory| memory.visible_bytes).collect();
+        let [save, restore] = save_and_restore(module, scratch, &sizes, additions)?.map(|body| {
+            let function = additions.function(&[], &[], &body);
+            additions.export(ExportKind::Func, function)
+        });
+        let restored =
+            module.globals.iter().filter(|ty| ty.mutable).count() + sizes.len() + module.written_tables.len();
+        let controls = Controls {
+            sole_global: module.stack_pointer.filter(|_| restored == 1),
+            scratch: additions.export(ExportKind::Memory, scratch.0),
+            save,
+            restore,
+            grow: memories.iter().map(|memory| additions.export(ExportKind::Func, memory.grow)).collect(),
+            visible_bytes: sizes.iter().map(|&global| additions.export(ExportKind::Global, global)).collect(),
+        };
+        let main_memory = memories.get(module.main_memory).map(|helpers| (module.main_memory as u32, helpers));
+        let loggers = plan.comparisons.then(|| Loggers::add(scratch, layout, main_memory, additions));
+        Ok((Self { scratch, memories, loggers, sanitizer }, controls))
+    }
+}
+
+fn grow(scratch: ScratchMemory, memory: u32, visible_bytes: Option<u32>, own_max: u64, cap: u64) -> Function {
+    let (added, old, wanted) = (0, 1, 2);
+    let mut function = Function::new([(2, ValType::I32)]);
+    let code = &mut function.instructions();
+    push_memory_pages(code, memory, visible_bytes);
+    code.local_set(old);
+    // The module's own limit fails as it would anywhere.
+    code.local_get(added).i32_const(own_max as i32).local_get(old).i32_sub().i32_gt_u();
+    code.if_(BlockType::Empty).i32_const(-1).return_().end();
+
+    code.block(BlockType::Empty);
+    code.local_get(old).local_get(added).i32_add().local_tee(wanted);
+    code.i32_const(cap as i32).i32_gt_u().br_if(0);
+    // An interpreted module's real memory may be large enough from an earlier run.
+    code.local_get(wanted).memory_size(memory).i32_gt_u().if_(BlockType::Empty);
+    code.local_get(wanted).memory_size(memory).i32_sub().memory_grow(memory);
+    code.i32_const(-1).i32_eq().br_if(1).end();
+    if let Some(global) = visible_bytes {
+        code.local_get(wanted).i64_extend_i32_u().i64_const(16).i64_shl().global_set(global);
+    }
+    code.local_get(old).return_().end();
+
+    scratch.set_flag(code, GROWTH_REFUSED);
+    code.i32_const(-1).end();
+    function
+}
+
+fn mark_range(scratch: ScratchMemory, memory: u32, plan: &InstrumentPlan, layout: &Layout) -> Function {
+    let (address, length) = (0, 1);
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    // A range out of bounds is about to trap, and writes nothing.
+    code.local_get(address).i64_extend_i32_u().local_get(length).i64_extend_i32_u().i64_add();
+    push_memory_bytes(code, memory, None);
+    code.i64_gt_u().br_if(0);
+    for (marks, shift) in mark_levels(plan, layout, memory) {
+        let shift = shift as i32;
+        code.local_get(address).i32_const(shift).i32_shr_u().i32_const(marks as i32).i32_add();
+        code.i32_const(1);
+        code.local_get(address).local_get(length).i32_add().i32_const(1).i32_sub().i32_const(shift).i32_shr_u();
+        code.local_get(address).i32_const(shift).i32_shr_u().i32_sub().i32_const(1).i32_add();
+        code.memory_fill(scratch.0);
+    }
+    code.end();
+    function
+}
+
+fn save_and_restore(
+    module: &AnalysedModule,
+    scratch: ScratchMemory,
+    size_globals: &[u32],
+    additions: &mut Additions,
+) -> Result<[Function; 2]> {
+    let mut functions = [Function::new([]), Function::new([])];
+    let [mut save, mut restore] = functions.each_mut().map(Function::instructions);
+
+    let mutable = (0..).zip(&module.globals).filter(|(_, ty)| ty.mutable).map(|(global, ty)| (global, ty.content_type));
+    for (global, ty) in mutable.chain(size_globals.iter().map(|&global| (global, wasmparser::ValType::I64))) {
+        let ty = RoundtripReencoder.val_type(ty)?;
+        let twin = additions.global(ty, &constant(ty, 0));
+        save.global_get(global).global_set(twin);
+        restore.global_get(twin).global_set(global);
+    }
+
+    restore.i32_const(0).i32_load8_u(scratch.at(TABLES_WRITTEN)).i32_eqz().br_if(0);
+    for &table in &module.written_tables {
+        let ty = RoundtripReencoder.table_type(module.tables[table as usize])?;
+        let twin = additions.table(TableType { minimum: 0, maximum: None, ..ty });
+        save.ref_null(ty.element_type.heap_type).table_size(table).table_grow(twin).drop();
+        save.i32_const(0).i32_const(0).table_size(table).table_copy(twin, table);
+        restore.i32_const(0).i32_const(0).table_size(twin).table_copy(table, twin);
+    }
+    save.end();
+    restore.end();
+    Ok(functions)
+}

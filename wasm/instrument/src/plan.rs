@@ -1,0 +1,56 @@
+//! What is built into a module, and the exports through which the host uses it.
+
+use wasm_harness::Options;
+use wasm_module::{Engine, ExportId};
+
+/// What to build into a module.
+#[derive(Clone, Debug)]
+pub struct InstrumentPlan {
+    pub engine: Engine,
+    /// The size past which no memory grows.
+    pub max_pages: u64,
+    pub skip_libc: bool,
+    /// If not, only calls and loops pass a counter, by which a run is stopped.
+    pub counts_edges: bool,
+    /// For wasmi, which has no backtraces and cannot shrink a memory: keep a stack of sites, and
+    /// check each access against a size of our own.
+    pub interpreted: bool,
+    /// A second level of write marks, so that finding them costs little in a large memory.
+    pub coarse_marks: bool,
+    pub comparisons: bool,
+    /// Insert nothing into the module's functions. Such an instance cannot be reset.
+    pub untouched: bool,
+    /// Fill in [`Instrumented::edge_offsets`].
+    pub locate_edges: bool,
+}
+
+impl InstrumentPlan {
+    pub fn new(options: &Options) -> Self {
+        Self {
+            engine: options.engine,
+            max_pages: options.max_memory_mib.saturating_mul(16).min(1 << 16),
+            skip_libc: options.skip_libc,
+            counts_edges: !options.without_coverage,
+            interpreted: options.engine == Engine::Wasmi,
+            coarse_marks: false,
+            comparisons: false,
+            untouched: options.untouched,
+            locate_edges: false,
+        }
+    }
+}
+
+/// The exports that the instrumenter adds for the host.
+pub struct Controls {
+    pub scratch: ExportId,
+    /// Remembers the globals and tables.
+    pub save: ExportId,
+    /// Puts them back.
+    pub restore: ExportId,
+    /// The stack pointer, if that is all that `restore` puts back. Most runs leave it as it was.
+    pub sole_global: Option<ExportId>,
+    /// For each memory, `memory.grow` under our cap.
+    pub grow: Vec<ExportId>,
+    /// For each memory of an interpreted module, the global with the size that the module sees.
+    pub visible_bytes: Vec<ExportId>,
+}

@@ -1,0 +1,22 @@
+//! Parses and validates a WebAssembly module. It never changes afterwards.
+
+#![forbid(unsafe_code)]
+
+mod features;
+pub mod files;
+mod host_throws;
+pub mod libraries;
+mod load;
+mod mix;
+mod module;
+mod near_names;
+pub mod operators;
+mod parse;
+mod survey;
+pub mod types;
+
+pub use features::{Engine, explain_invalid, features_of};
+pub use mix::mix;
+pub use module::{Export, ExportId, Import, Module, PAGE_BYTES, position_of_export, reach};
+pub use near_names::suggest;
+pub use survey::distinct_targets;

@@ -1,0 +1,14 @@
+//! Wasmtime and wasmi behind one interface.
+
+#[allow(unsafe_code)]
+pub mod cache;
+pub mod compiled;
+pub mod handle;
+#[allow(unsafe_code)]
+pub mod mapped_memory;
+pub mod provider;
+pub mod untouched;
+#[allow(unsafe_code)]
+pub mod wasmi;
+#[allow(unsafe_code)]
+pub mod wasmtime;

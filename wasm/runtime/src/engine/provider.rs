@@ -1,0 +1,52 @@
+//! Makes a small module that defines the memories, tables, globals and tags that another imports.
+//! It exports them in the order of those imports.
+
+use anyhow::Result;
+use wasm_analysis::AnalysedModule;
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use wasm_encoder::{
+    ExportKind, ExportSection, GlobalSection, MemorySection, TableSection, TagKind, TagSection, TagType, TypeSection,
+};
+use wasm_instrument::constant;
+use wasmparser::TypeRef;
+
+use crate::bindings::Bindings;
+
+/// The name under which the import at this position is provided.
+pub fn export_name(import: usize) -> String {
+    import.to_string()
+}
+
+pub fn provider_for(module: &AnalysedModule, bindings: &Bindings) -> Result<Vec<u8>> {
+    let mut convert = RoundtripReencoder;
+    let mut types = TypeSection::new();
+    let mut tables = TableSection::new();
+    let mut memories = MemorySection::new();
+    let mut tags = TagSection::new();
+    let mut globals = GlobalSection::new();
+    let mut exports = ExportSection::new();
+    for (position, import) in module.imports.iter().enumerate() {
+        let (kind, count) = match import.ty {
+            TypeRef::Func(_) | TypeRef::FuncExact(_) => continue,
+            TypeRef::Table(ty) => (ExportKind::Table, tables.table(convert.table_type(ty)?).len()),
+            TypeRef::Memory(ty) => (ExportKind::Memory, memories.memory(convert.memory_type(ty)?).len()),
+            TypeRef::Global(ty) => {
+                let ty = convert.global_type(ty)?;
+                (ExportKind::Global, globals.global(ty, &constant(ty.val_type, bindings.global_value(import))).len())
+            }
+            TypeRef::Tag(tag) => {
+                let func_type_idx = types.len();
+                types.ty().func_type(&convert.func_type(module.types[tag.func_type_idx as usize].clone())?);
+                (ExportKind::Tag, tags.tag(TagType { kind: TagKind::Exception, func_type_idx }).len())
+            }
+        };
+        exports.export(&export_name(position), kind, count - 1);
+    }
+    let mut provider = wasm_encoder::Module::new();
+    provider.section(&types).section(&tables).section(&memories);
+    if !tags.is_empty() {
+        provider.section(&tags);
+    }
+    provider.section(&globals).section(&exports);
+    Ok(provider.finish())
+}

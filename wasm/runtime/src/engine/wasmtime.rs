@@ -1,0 +1,360 @@
+//! The compiling engine.
+
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use wasm_instrument::InstrumentPlan;
+use wasm_module::ExportId;
+use wasmparser::{FuncType, ValType};
+use wasmtime::{
+    AsContextMut, Caller, Config, Engine, Extern, ExternType, FrameInfo, Func, Instance, Memory, Module, OptLevel,
+    RegallocAlgorithm, RootScope, Store, StoreLimits, StoreLimitsBuilder, Table, ThrownException, Val, ValRaw,
+    WasmBacktrace,
+};
+
+use crate::engine::handle::{Access, FRAMES_KEPT, Handle, MAX_TABLE_ELEMENTS, with_slots};
+use crate::engine::mapped_memory::{Mapping, Mappings};
+use crate::engine::{cache, provider, untouched};
+use crate::guest::{Callee, Guest, Host};
+use crate::imports::dispatch;
+use crate::state::scratch::Scratch;
+use crate::stop::{Cause, Stop, Trap};
+
+/// Four times Node's, since instrumented frames are larger than the original ones.
+const STACK_BYTES: usize = 4 << 20;
+/// For a module whose imports call it back: our frames between two of its own are eight times Node's.
+const NESTING_STACK_BYTES: usize = 32 << 20;
+
+pub struct Compiled {
+    module: Module,
+    provider: Module,
+    mappings: Arc<Mappings>,
+}
+
+struct State {
+    host: Host,
+    limits: StoreLimits,
+    /// The exports, and then the functions that were found in the table.
+    items: Vec<Item>,
+    items_by_address: HashMap<usize, usize>,
+    memories: Vec<(Memory, Arc<Mapping>)>,
+    table: Option<Table>,
+    /// What was found in the table's slots, if nothing writes to it. Looking is slow, and `invoke` does it often.
+    slots: HashMap<u32, usize>,
+    /// The latest error that has a backtrace. An import that passes a stop on returns this one, since
+    /// Wasmtime would walk the whole stack again for a new one, at each level of nesting.
+    traced_error: Option<wasmtime::Error>,
+}
+
+impl State {
+    fn function(&self, item: usize) -> (Func, &FuncType) {
+        match &self.items[item] {
+            Item::Function(function, signature) => (*function, signature),
+            Item::Other(_) => unreachable!("export {item} is no function"),
+        }
+    }
+}
+
+enum Item {
+    Function(Func, FuncType),
+    Other(Extern),
+}
+
+/// Carries nothing: the reason is in [`Host::unwinding`].
+#[derive(Debug)]
+struct Unwind;
+
+impl std::fmt::Display for Unwind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an import ended the call")
+    }
+}
+
+impl std::error::Error for Unwind {}
+
+impl Compiled {
+    pub fn new(binary: &[u8], provider: &[u8], plan: &InstrumentPlan, nests: bool) -> Result<Self> {
+        let stack_bytes = if nests { NESTING_STACK_BYTES } else { STACK_BYTES };
+        let mut config = Config::new();
+        let mappings = Mappings::install(&mut config);
+        config
+            .max_wasm_stack(stack_bytes)
+            .async_stack_size(2 * stack_bytes)
+            .wasm_exceptions(true)
+            .wasm_wide_arithmetic(true)
+            .wasm_backtrace_max_frames(NonZeroUsize::new(FRAMES_KEPT + 1))
+            .native_unwind_info(false)
+            // These two make the results those of wasmi.
+            .cranelift_nan_canonicalization(true)
+            .relaxed_simd_deterministic(true)
+            .epoch_interruption(plan.untouched);
+        if plan.comparisons {
+            // This build runs so seldom that its compile time matters more.
+            config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        }
+        let engine = Engine::new(&config)?;
+        if plan.untouched {
+            untouched::keep_ticking(&engine)?;
+        }
+        let compile = |binary| cache::compile(&engine, binary);
+        let module = compile(binary).context("Wasmtime cannot compile the module")?;
+        Ok(Self { module, provider: compile(provider)?, mappings })
+    }
+
+    pub fn instantiate(&self, host: Host) -> Result<Box<dyn Guest + Send>> {
+        let build = host.build.clone();
+        let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS);
+        let limits = untouched::cap_memory(limits, &build.instrumented).build();
+        let state = State {
+            host,
+            limits,
+            items: Vec::new(),
+            items_by_address: HashMap::new(),
+            memories: Vec::new(),
+            table: None,
+            slots: HashMap::new(),
+            traced_error: None,
+        };
+        let mut store = Store::new(self.module.engine(), state);
+        store.limiter(|state| &mut state.limits);
+        store.epoch_deadline_callback(|store| Ok(untouched::on_tick(&store.data().host)));
+
+        let provider = Instance::new(&mut store, &self.provider, &[])?;
+        let mut functions = 0..;
+        let mut imports = Vec::new();
+        for (position, import) in self.module.imports().enumerate() {
+            imports.push(match (import.ty(), provider.get_export(&mut store, &provider::export_name(position))) {
+                (ExternType::Func(ty), _) => {
+                    let index = functions.next().unwrap_or_default();
+                    import_function(&mut store, ty, index, build.module.signature(index).clone()).into()
+                }
+                (_, provided) => provided.context("an import is not provided")?,
+            });
+        }
+        let instance = Instance::new(&mut store, &self.module, &imports)?;
+
+        let names = build.instrumented.export_names.iter();
+        let exports = names.map(|name| instance.get_export(&mut store, name)).collect::<Option<Vec<_>>>();
+        let exports = exports.context("an export is missing")?;
+        let memory = |export: ExportId| exports[export].clone().into_memory().context("a memory is missing");
+        for export in build.memory_exports() {
+            let memory = memory(export)?;
+            let mapping = self.mappings.starting_at(memory.data_ptr(&store)).context("a memory is not ours")?;
+            store.data_mut().memories.push((memory, mapping));
+        }
+        let scratch = memory(build.instrumented.controls.scratch)?.data_ptr(&store);
+        let state = store.data_mut();
+        // SAFETY: this is the instance's scratch memory, which never moves and is page-aligned, and
+        // the `Scratch` is kept in the store that owns it.
+        state.host.scratch = unsafe { Scratch::attach(scratch, &build.instrumented) };
+        let table = build.module.export_of(wasmparser::ExternalKind::Table, 0);
+        state.table = table.and_then(|export| exports[export].clone().into_table());
+        state.items = (exports.into_iter().enumerate())
+            .map(|(id, export)| match export {
+                Extern::Func(function) => Item::Function(function, build.export_signature(id)),
+                other => Item::Other(other),
+            })
+            .collect();
+        Ok(Box::new(Handle::new(store)))
+    }
+}
+
+fn import_function(store: &mut Store<State>, ty: wasmtime::FuncType, index: u32, signature: FuncType) -> Func {
+    let call = move |caller: Caller<'_, State>, slots: &mut [MaybeUninit<ValRaw>]| {
+        let mut guest = Handle::new(caller);
+        with_slots(slots.len(), 0, |values| {
+            for ((value, slot), &ty) in values.iter_mut().zip(&*slots).zip(signature.params()) {
+                // SAFETY: the caller has written a slot for each parameter.
+                *value = from_raw(ty, unsafe { slot.assume_init_ref() });
+            }
+            if let Err(stop) = dispatch::call(&mut guest, index, values) {
+                let traced = guest.0.state().traced_error.take().filter(|_| !stop.stack.is_empty());
+                guest.host().unwinding = Some(stop);
+                return Err(traced.unwrap_or_else(|| Unwind.into()));
+            }
+            for ((&value, slot), &ty) in values.iter().zip(slots).zip(signature.results()) {
+                slot.write(to_raw(ty, value));
+            }
+            Ok(())
+        })
+    };
+    // SAFETY: `signature` is `ty`, and `call` writes each result with its type; references are null.
+    unsafe { Func::new_unchecked(store, ty, call) }
+}
+
+/// Each number lies at the start of a raw value, and all zeros is the null of every reference type.
+fn to_raw(ty: ValType, bits: u64) -> ValRaw {
+    ValRaw::v128(if matches!(ty, ValType::V128 | ValType::Ref(_)) { 0 } else { bits.into() })
+}
+
+fn from_raw(ty: ValType, raw: &ValRaw) -> u64 {
+    if matches!(ty, ValType::I32 | ValType::F32) {
+        raw.get_u32().into()
+    } else if matches!(ty, ValType::I64 | ValType::F64) {
+        raw.get_u64()
+    } else {
+        0
+    }
+}
+
+impl<C: Access<State> + AsContextMut<Data = State>> Handle<C, State> {
+    /// The place in [`State::items`] of the function in a slot.
+    fn slot(&mut self, slot: u32) -> Result<usize, Trap> {
+        if let Some(&known) = self.0.state().slots.get(&slot) {
+            return Ok(known);
+        }
+        let table = self.0.state().table.ok_or(Trap::TableOutOfBounds)?;
+        let element = table.get(&mut self.0, slot.into()).ok_or(Trap::TableOutOfBounds)?;
+        let function = *element.as_func().flatten().ok_or(Trap::NullFunction)?;
+        let item = self.item_of(function);
+        let state = self.0.state();
+        if !state.host.build.module.written_tables.contains(&0) {
+            state.slots.insert(slot, item);
+        }
+        Ok(item)
+    }
+
+    fn item_of(&mut self, function: Func) -> usize {
+        let address = function.to_raw(&mut self.0).addr();
+        if let Some(&known) = self.0.state().items_by_address.get(&address) {
+            return known;
+        }
+        let convert = |ty: wasmtime::ValType| match ty {
+            wasmtime::ValType::I32 => ValType::I32,
+            wasmtime::ValType::I64 => ValType::I64,
+            wasmtime::ValType::F32 => ValType::F32,
+            wasmtime::ValType::F64 => ValType::F64,
+            wasmtime::ValType::V128 => ValType::V128,
+            wasmtime::ValType::Ref(_) => ValType::EXTERNREF,
+        };
+        let ty = function.ty(&self.0);
+        let signature = FuncType::new(ty.params().map(convert), ty.results().map(convert));
+        let state = self.0.state();
+        state.items_by_address.insert(address, state.items.len());
+        state.items.push(Item::Function(function, signature));
+        state.items.len() - 1
+    }
+
+    #[cold]
+    fn stop(&mut self, mut error: wasmtime::Error) -> Stop {
+        // An import that is called straight from another, as `__cxa_throw` is from `invoke`, gets no backtrace.
+        if error.is::<Unwind>() && !error.is::<WasmBacktrace>() {
+            error = error.context(WasmBacktrace::force_capture(&self.0));
+        }
+        let trap = if error.is::<ThrownException>() {
+            // In a scope, or the exception would stay rooted for the life of the store.
+            RootScope::new(&mut self.0).as_context_mut().take_pending_exception();
+            Some(Trap::UncaughtException)
+        } else {
+            error.downcast_ref().copied().and_then(trap_of)
+        };
+        let host = self.host();
+        let is_memory_fault = trap == Some(Trap::MemoryOutOfBounds);
+        let cause = match trap {
+            _ if is_memory_fault && host.stop_flag.is_raised() => Some(Cause::Interrupted),
+            Some(trap) => Some(Cause::Trap(trap)),
+            None if error.downcast_ref() == Some(&wasmtime::Trap::Interrupt) => Some(Cause::Interrupted),
+            None if error.is::<Unwind>() => None,
+            None => Some(Cause::Broken(anyhow!("Wasmtime failed: {error:#}"))),
+        };
+        let in_memory_access = matches!(cause, Some(Cause::Trap(Trap::MemoryOutOfBounds)));
+        let stop = host.stop(cause, |host| {
+            let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+            let place = |(depth, frame): (usize, &FrameInfo)| {
+                let body = &host.build.module.body(frame.func_index())?.range;
+                let sites = &host.build.instrumented.sites;
+                let site = frame.module_offset().and_then(|at| sites.original(at, in_memory_access && depth == 0));
+                // An optimised instruction may have lost its offset. A frame that did not fit has none.
+                let whole_function = (trap != Some(Trap::StackExhausted)).then_some(body.start as u32);
+                site.filter(|&site| body.contains(&(site as usize))).or(whole_function)
+            };
+            frames.iter().enumerate().filter_map(place).take(FRAMES_KEPT).collect()
+        });
+        self.0.state().traced_error = Some(error).filter(|error| !error.is::<ThrownException>());
+        stop
+    }
+}
+
+fn trap_of(trap: wasmtime::Trap) -> Option<Trap> {
+    Some(match trap {
+        wasmtime::Trap::MemoryOutOfBounds => Trap::MemoryOutOfBounds,
+        wasmtime::Trap::TableOutOfBounds => Trap::TableOutOfBounds,
+        wasmtime::Trap::IndirectCallToNull => Trap::NullFunction,
+        wasmtime::Trap::BadSignature => Trap::WrongSignature,
+        wasmtime::Trap::IntegerDivisionByZero => Trap::DivisionByZero,
+        wasmtime::Trap::IntegerOverflow => Trap::IntegerOverflow,
+        wasmtime::Trap::BadConversionToInteger => Trap::InvalidConversion,
+        wasmtime::Trap::UnreachableCodeReached => Trap::Unreachable,
+        wasmtime::Trap::StackOverflow => Trap::StackExhausted,
+        wasmtime::Trap::NullReference => Trap::NullException,
+        _ => return None,
+    })
+}
+
+impl<C: Access<State> + AsContextMut<Data = State>> Guest for Handle<C, State> {
+    fn host(&mut self) -> &mut Host {
+        &mut self.0.state().host
+    }
+
+    fn raw_memory(&mut self, memory: usize) -> (&mut [u8], &mut Host) {
+        let State { memories, host, .. } = self.0.state();
+        // SAFETY: the store is borrowed mutably. Asking it for the bytes would take a long chain of loads.
+        (memories.get(memory).map_or(&mut [], |(_, mapping)| unsafe { &mut *mapping.bytes() }), host)
+    }
+
+    fn call(&mut self, callee: Callee, values: &mut [u64]) -> Result<(), Stop> {
+        let callee = match callee {
+            Callee::Export(export) => export,
+            Callee::Slot(slot) => self.slot(slot).map_err(Cause::Trap)?,
+        };
+        with_slots(values.len(), ValRaw::v128(0), |slots| {
+            let (function, signature) = self.0.state().function(callee);
+            if signature.params().len().max(signature.results().len()) > slots.len() {
+                return Err(Cause::Trap(Trap::WrongSignature).into());
+            }
+            for ((slot, &value), &ty) in slots.iter_mut().zip(&*values).zip(signature.params()) {
+                *slot = to_raw(ty, value);
+            }
+            // SAFETY: there is a slot for each parameter and result, and each argument has its
+            // parameter's type; references are null, and without typed references all are nullable.
+            if let Err(error) = unsafe { function.call_unchecked(&mut self.0, slots) } {
+                return Err(self.stop(error));
+            }
+            let (_, signature) = self.0.state().function(callee);
+            for ((value, slot), &ty) in values.iter_mut().zip(&*slots).zip(signature.results()) {
+                *value = from_raw(ty, slot);
+            }
+            Ok(())
+        })
+    }
+
+    fn slot_signature(&mut self, slot: u32) -> Option<FuncType> {
+        let item = self.slot(slot).ok()?;
+        Some(self.0.state().function(item).1.clone())
+    }
+
+    fn global(&mut self, export: ExportId) -> u64 {
+        let Item::Other(Extern::Global(global)) = self.0.state().items[export] else {
+            unreachable!("export {export} is no global");
+        };
+        match global.get(&mut self.0) {
+            Val::I32(value) => u64::from(value as u32),
+            Val::I64(value) => value as u64,
+            Val::F32(bits) => bits.into(),
+            Val::F64(bits) => bits,
+            _ => 0,
+        }
+    }
+
+    fn shrink(&mut self, memory: usize, bytes: usize) -> Result<()> {
+        let (memory, ref mapping) = self.0.state().memories[memory];
+        // SAFETY: the store is borrowed mutably.
+        unsafe { mapping.shrink_to(bytes) }.context("cannot undo the growth of memory")?;
+        // Growing by nothing makes Wasmtime read the address and the size again.
+        memory.grow(&mut self.0, 0)?;
+        Ok(())
+    }
+}

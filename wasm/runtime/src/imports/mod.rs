@@ -1,0 +1,12 @@
+//! What happens when a module calls an import. It is written once, for both engines.
+
+pub mod calendar;
+pub mod dispatch;
+pub mod exceptions;
+pub mod invoke;
+pub mod messages;
+pub mod syscalls;
+pub mod traced;
+pub mod ubsan;
+pub mod ubsan_call;
+pub mod ubsan_casts;

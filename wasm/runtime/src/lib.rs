@@ -1,0 +1,37 @@
+//! Runs a WebAssembly module on input after input, with edge coverage and exact reset.
+//!
+//! `engine` compiles, `session` sets up and runs the `steps`, `state` reads coverage, `snapshot` resets,
+//! and `verdict` says what the end of a run means.
+
+#![deny(unsafe_code)]
+
+mod bindings;
+mod build;
+#[allow(unsafe_code)]
+mod clock;
+mod engine;
+mod failed_check;
+mod guest;
+mod import_state;
+mod imports;
+mod large_stack;
+mod session;
+mod snapshot;
+mod state;
+mod steps;
+mod stop;
+mod target;
+mod trace;
+mod verdict;
+
+pub use bindings::Bindings;
+pub use failed_check::explain;
+pub use guest::Guest;
+pub use imports::messages::c_string;
+pub use large_stack::with_large_stack;
+pub use session::Stopped;
+pub use state::coverage::{FIRST_EDGE_BYTE, edges_hit};
+pub use state::guest_memory::GuestMemory;
+pub use target::wasm_target::WasmTarget;
+pub use trace::TraceEvent;
+pub use verdict::last_words::first_position;

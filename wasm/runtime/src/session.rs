@@ -1,0 +1,214 @@
+//! One instance, set up and ready for input after input.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use shim_target::{ComparisonSink, Crash, Outcome, RAN_BYTE, SeenCoverage};
+use wasm_harness::{Options, Value};
+use wasm_instrument::comparison_log;
+use wasm_instrument::layout::GROWTH_REFUSED;
+
+use crate::clock::{Clock, TimedInstance};
+use crate::engine::compiled::CompiledModule;
+use crate::failed_check;
+use crate::guest::Guest;
+use crate::snapshot::Snapshot;
+use crate::state::{counters, coverage};
+use crate::steps::program::Program;
+use crate::steps::run::{Ending, Interpreter};
+use crate::stop::{Cause, Stop};
+use crate::verdict::judge::judge;
+
+/// Set-up may take this long, or ten times an input's limit if that is more.
+const SETUP_LIMIT: Duration = Duration::from_secs(10);
+
+pub struct PreparedInstance {
+    pub compiled: Arc<CompiledModule>,
+    instance: TimedInstance,
+    interpreter: Interpreter,
+    snapshot: Snapshot,
+    /// Whether an input has run since the state was that of the snapshot.
+    is_used: bool,
+    /// Of the latest run. Kept here, since a reset clears the instance's own.
+    pub output: Vec<u8>,
+    /// Of the latest run that passed the time limit.
+    pub stopped: Stopped,
+}
+
+/// How far a run had got when it was stopped.
+#[derive(Clone, Debug, Default)]
+pub struct Stopped {
+    /// The offsets of the calls in progress, innermost first.
+    pub stack: Vec<u32>,
+    /// How often each edge was taken.
+    pub counts: Vec<u32>,
+}
+
+/// A memory check failed before the first input.
+#[derive(Debug)]
+pub struct SetupFault(pub Box<Crash>);
+
+impl std::fmt::Display for SetupFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Crash { kind, message, stack, .. } = &*self.0;
+        write!(f, "{}: {message}", kind.name())?;
+        stack
+            .first()
+            .map_or(Ok(()), |frame| write!(f, ", in function {} at offset {:#x}", frame.function, frame.offset))
+    }
+}
+
+impl std::error::Error for SetupFault {}
+
+impl PreparedInstance {
+    pub fn start(
+        compiled: Arc<CompiledModule>,
+        program: &Program,
+        options: &Options,
+        clock: &mut Clock,
+    ) -> Result<Self> {
+        let mut instance =
+            TimedInstance::new(compiled.instantiate(clock.stop_flag()).context("cannot instantiate the module")?);
+        failed_check::prepare_shadow(instance.guest());
+        let mut interpreter = Interpreter::new(program);
+        let setup_limit = SETUP_LIMIT.max(Duration::from_millis(options.timeout_ms).saturating_mul(10));
+        let limit = clock.set_limit(setup_limit);
+        let ending = clock.time(&mut instance, |guest| interpreter.set_up(program, guest));
+        clock.set_limit(limit);
+        if let Err((step, ending)) = ending {
+            let ending = failed_check::explain(instance.guest(), ending);
+            if matches!(&ending, Ending::Stopped(Stop { cause: Cause::Fault(fault), .. }) if fault.kind.is_sanitizers())
+            {
+                let Outcome::Crash(crash) = judge(instance.guest(), program, options, step, ending)? else {
+                    bail!("set-up failed at {step}");
+                };
+                return Err(anyhow!(SetupFault(crash)).context(format!("set-up failed at {step}")));
+            }
+            return Err(explain_failed_setup(instance.guest(), step, ending, setup_limit));
+        }
+
+        instance.counters().fill(0);
+        instance.guest().host().scratch.take_log(|_| {});
+        let snapshot = Snapshot::take(instance.guest())?;
+        Ok(Self {
+            compiled,
+            instance,
+            interpreter,
+            snapshot,
+            is_used: false,
+            output: Vec::new(),
+            stopped: Stopped::default(),
+        })
+    }
+
+    pub fn largest_memory(&self) -> usize {
+        self.snapshot.largest_memory()
+    }
+
+    pub fn results(&self) -> &[Value] {
+        &self.interpreter.results
+    }
+
+    pub fn distances(&self) -> &[f64] {
+        &self.interpreter.distances
+    }
+
+    pub fn guest(&mut self) -> &mut dyn Guest {
+        self.instance.guest()
+    }
+
+    /// Goes back to the state that set-up left. False if only a fresh instance can.
+    pub fn reset(&mut self) -> Result<bool> {
+        if self.is_used {
+            if self.compiled.build.instrumented.plan.untouched || !self.snapshot.can_restore(self.instance.guest()) {
+                return Ok(false);
+            }
+            self.snapshot.restore(self.instance.guest())?;
+            self.is_used = false;
+        }
+        Ok(true)
+    }
+
+    /// Runs an input in whatever state the instance is in. Follow it with [`PreparedInstance::publish`] or
+    /// [`PreparedInstance::has_news`], which clear the counters.
+    pub fn feed(&mut self, program: &Program, options: &Options, clock: &mut Clock, input: &[u8]) -> Result<Outcome> {
+        self.is_used = true;
+        self.instance.guest().host().imports.begin_run(input);
+        let outcome = match clock.time(&mut self.instance, |guest| self.interpreter.feed(program, guest, input)) {
+            Ok(()) => Outcome::Ok,
+            Err((action, ending)) => match failed_check::explain(self.instance.guest(), *ending) {
+                Ending::Stopped(Stop { cause: Cause::Interrupted, stack }) => {
+                    self.stopped = Stopped { stack, counts: self.instance.counters().to_vec() };
+                    Outcome::Hang
+                }
+                ending => judge(self.instance.guest(), program, options, &action.text, ending)?,
+            },
+        };
+        Ok(if self.interpreter.reached_goal && !outcome.is_finding() { Outcome::Goal } else { outcome })
+    }
+
+    pub fn publish(&mut self, outcome: &Outcome, map: &mut [u8]) {
+        self.instance.guest().host().imports.wasi.output.bytes().clone_into(&mut self.output);
+        counters::publish(self.instance.counters(), &self.compiled.build.instrumented.layout.edges, map);
+        map[RAN_BYTE] = 1;
+        self.interpreter.feedback.iter().for_each(|&byte| map[byte] = 1);
+        if let Outcome::Crash(crash) = outcome {
+            map[coverage::crash_byte(crash.site)] = 1;
+        }
+    }
+
+    /// Throws the coverage away, and says whether it was new.
+    pub fn has_news(&mut self, seen: &SeenCoverage) -> bool {
+        counters::clear_and_compare(self.instance.counters(), &self.compiled.build.instrumented.layout.edges, seen)
+            || self.interpreter.feedback.iter().chain([&RAN_BYTE]).any(|&byte| seen.is_new_count(byte, 1))
+    }
+
+    /// Reports the comparisons of the latest run, in a build that logs them.
+    pub fn report_comparisons(&mut self, sink: &mut dyn ComparisonSink) {
+        self.instance
+            .guest()
+            .host()
+            .scratch
+            .take_log(|log| comparison_log::replay(log, &self.compiled.build.instrumented.switches, sink));
+    }
+}
+
+fn explain_failed_setup(guest: &mut dyn Guest, step: &str, ending: Ending, limit: Duration) -> anyhow::Error {
+    let host = guest.host();
+    let mut message = match ending {
+        Ending::Unmet => "the requirement is not met".to_owned(),
+        Ending::Fault(fault) => fault.to_string(),
+        Ending::Stopped(Stop { cause, stack }) | Ending::InAllocator { stop: Stop { cause, stack }, .. } => {
+            let what = match cause {
+                Cause::Broken(error) => return error,
+                Cause::Trap(trap) => format!("the module trapped: {}", trap.describe().1),
+                Cause::Interrupted => format!("it was still running after {} s", limit.as_secs()),
+                Cause::UnknownImport(key) => format!("{key} was called, which never returns (see --import)"),
+                Cause::Exit(status) => format!("the module exited with status {status}"),
+                Cause::Reject(message) | Cause::Refuse(message) | Cause::Abort(message) | Cause::Thrown(message) => {
+                    message
+                }
+                Cause::Fault(fault) => format!("{}: {}", fault.kind.name(), fault.message),
+            };
+            match stack.first().map(|&offset| host.build.module.frame_at(offset)) {
+                Some(frame) => {
+                    let function = frame.name.unwrap_or_else(|| format!("function {}", frame.function));
+                    format!("{what}, in {} at offset {:#x}", function.escape_debug(), frame.offset)
+                }
+                None => what,
+            }
+        }
+    };
+    if host.scratch.flag(GROWTH_REFUSED) {
+        message += "; it wanted more memory than --max-memory allows";
+    }
+    if let stubs @ [_, ..] = host.imports.stubs_called().as_slice() {
+        message += &format!("; these imports were called and only returned 0 (see --import): {}", stubs.join(", "));
+    }
+    let output = String::from_utf8_lossy(host.imports.wasi.output.bytes());
+    if let Some(line) = output.lines().rfind(|line| !line.trim().is_empty()) {
+        message += &format!("; it last printed {line:?}");
+    }
+    anyhow!("set-up failed at {step}: {message}")
+}

@@ -1,0 +1,101 @@
+//! The ways in which a call ends without returning.
+
+use shim_target::CrashKind;
+use wasm_wasi::{Halt, OutOfBounds};
+
+#[derive(Debug)]
+pub struct Stop {
+    pub cause: Cause,
+    /// Offsets in the original module, innermost first.
+    pub stack: Vec<u32>,
+}
+
+#[derive(Debug)]
+pub enum Cause {
+    Trap(Trap),
+    /// By the clock or an interrupter.
+    Interrupted,
+    Exit(i32),
+    /// An import turned the input down, with this text.
+    Reject(String),
+    /// The module turned the input down with this text, by having its host throw past all its frames.
+    Refuse(String),
+    /// The import with this key never returns, and nothing says whether that is a fault.
+    UnknownImport(String),
+    /// An import reported a fatal error, with this text.
+    Abort(String),
+    /// The sanitizer, or a check that clang built in, caught a bug.
+    Fault(Box<Fault>),
+    /// An import threw, as JavaScript would. The text is for when no `invoke` catches it.
+    Thrown(String),
+    /// A fault of ours or of the machine, which says nothing about the input.
+    Broken(anyhow::Error),
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub kind: CrashKind,
+    pub message: String,
+    /// As [`shim_target::Crash::related`].
+    pub related: Vec<(&'static str, Vec<u32>)>,
+}
+
+impl Fault {
+    pub fn new(kind: CrashKind, message: String) -> Self {
+        Self { kind, message, related: Vec::new() }
+    }
+}
+
+impl From<Cause> for Stop {
+    fn from(cause: Cause) -> Self {
+        Self { cause, stack: Vec::new() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trap {
+    MemoryOutOfBounds,
+    TableOutOfBounds,
+    NullFunction,
+    WrongSignature,
+    DivisionByZero,
+    IntegerOverflow,
+    InvalidConversion,
+    Unreachable,
+    StackExhausted,
+    UncaughtException,
+    NullException,
+}
+
+impl Trap {
+    pub fn describe(self) -> (CrashKind, &'static str) {
+        match self {
+            Self::MemoryOutOfBounds => (CrashKind::OutOfBounds, "out-of-bounds memory access"),
+            Self::TableOutOfBounds => (CrashKind::IndirectCall, "table index out of bounds"),
+            Self::NullFunction => (CrashKind::IndirectCall, "indirect call to an empty table slot"),
+            Self::WrongSignature => (CrashKind::IndirectCall, "indirect call to a function of another type"),
+            Self::DivisionByZero => (CrashKind::Integer, "integer division by zero"),
+            Self::IntegerOverflow => (CrashKind::Integer, "integer overflow"),
+            Self::InvalidConversion => (CrashKind::Integer, "conversion of NaN to an integer"),
+            Self::Unreachable => (CrashKind::Unreachable, "unreachable instruction executed"),
+            Self::StackExhausted => (CrashKind::StackExhausted, "call stack exhausted"),
+            Self::UncaughtException => (CrashKind::Exception, "uncaught exception"),
+            Self::NullException => (CrashKind::Exception, "throw of a null exception"),
+        }
+    }
+}
+
+impl From<OutOfBounds> for Stop {
+    fn from(_: OutOfBounds) -> Self {
+        Cause::Trap(Trap::MemoryOutOfBounds).into()
+    }
+}
+
+impl From<Halt> for Cause {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Exit(status) => Self::Exit(status),
+            Halt::Signal(signal) => Self::Abort(format!("the module raised signal {signal}")),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The second build of a module, which has the memory checks that suit it.
+
+use std::sync::PoisonError;
+
+use anyhow::Result;
+use shim_target::{ActiveChecks, Checked, CrashKind, Outcome, SOME_MEMORY_CHECK, Target};
+use wasm_harness::{Checks, Options};
+
+use crate::target::loaded::{DefaultChecks, Loaded, PLAIN, SetupFailure};
+use crate::target::wasm_target::WasmTarget;
+
+impl WasmTarget {
+    /// The memory checks that are on, in every run or in [`Target::check`], and a sentence on each of the others.
+    fn checks(&self) -> (Checks, Vec<String>) {
+        if let Some(sanitizer) = &self.loaded.module.sanitizer {
+            let (heap, stack) = (sanitizer.heap.is_some(), sanitizer.stack.is_some());
+            return (Checks { heap, stack, null: sanitizer.guards_null }, sanitizer.gaps.clone());
+        }
+        let DefaultChecks { checks, gaps, failure, .. } = self.loaded.default_checks();
+        match failure.get() {
+            Some(SetupFailure::Other(reason)) => (Checks::default(), vec![format!("memory is not checked: {reason}")]),
+            _ => (*checks, gaps.clone()),
+        }
+    }
+
+    pub fn active_checks(&self) -> ActiveChecks {
+        let (checks, gaps) = self.checks();
+        let names = [(checks.heap, "heap"), (checks.stack, "stack"), (checks.null, "null")];
+        let names = names.into_iter().filter(|(is_on, _)| *is_on).map(|(_, name)| name.to_owned()).collect();
+        ActiveChecks { names, gaps, are_requested: self.loaded.options.sanitize.any() }
+    }
+
+    /// The kinds of crash that this build, with these options, would let pass.
+    pub fn blind_spots(&self) -> Vec<String> {
+        use CrashKind::*;
+        let (checks, _) = self.checks();
+        let has_clangs_checks =
+            self.loaded.module.imports.iter().any(|import| import.name.starts_with("__ubsan_handle"));
+        let kinds: [(bool, &[CrashKind]); 5] = [
+            (checks.heap, &[HeapOverflow, UseAfterFree, DoubleFree, InvalidFree]),
+            (checks.stack, &[StackOverflow]),
+            (checks.null, &[NullAccess]),
+            (has_clangs_checks, &[BadCast, UndefinedBehavior]),
+            (self.loaded.options.exit_is_crash, &[Exit]),
+        ];
+        let unseen = kinds.into_iter().filter(|(is_seen, _)| !is_seen).flat_map(|(_, kinds)| kinds);
+        unseen.map(|kind| kind.name()).chain((!checks.heap).then_some(SOME_MEMORY_CHECK)).map(str::to_owned).collect()
+    }
+
+    /// The checked build, prepared. `None` if there are no default checks, or its set-up fails.
+    pub(super) fn checked(&mut self) -> Option<&mut WasmTarget> {
+        let defaults = self.loaded.default_checks();
+        if self.checked.is_none() && defaults.checks.any() && defaults.failure.get().is_none() {
+            match self.start_checked() {
+                Ok(checked) => self.checked = Some(Box::new(checked)),
+                Err(error) => _ = defaults.failure.set(SetupFailure::of(error)),
+            }
+        }
+        self.checked.as_deref_mut()
+    }
+
+    fn start_checked(&self) -> Result<WasmTarget> {
+        let Loaded { module, harness, options, .. } = &*self.loaded;
+        let DefaultChecks { checks, loaded, .. } = self.loaded.default_checks();
+        let mut loaded = loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut checked = match &*loaded {
+            Some(loaded) => Self::sharing(loaded.clone())?,
+            None => {
+                let options = Options { sanitize: *checks, without_coverage: true, ..options.clone() };
+                Self::of_module(module.parsed().clone(), harness, &options)?
+            }
+        };
+        *loaded = Some(checked.loaded.clone());
+        checked.set_timeout(self.timeout);
+        checked.prepare()?;
+        Ok(checked)
+    }
+
+    pub(super) fn run_checks(&mut self, input: &[u8]) -> Result<Checked> {
+        let Some(checked) = self.checked() else {
+            return Ok(match self.loaded.default_checks().failure.get() {
+                Some(SetupFailure::Check(crash)) => Checked::Failed(crash.clone()),
+                _ => Checked::Passed,
+            });
+        };
+        Ok(match checked.feed(PLAIN, input)?.0 {
+            Outcome::Crash(crash) if crash.kind.is_sanitizers() => Checked::Failed(crash),
+            Outcome::Hang => Checked::TooSlow,
+            // Any other crash is the ordinary run's to report, or comes of where the checks put things.
+            _ => Checked::Passed,
+        })
+    }
+}

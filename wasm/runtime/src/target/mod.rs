@@ -1,0 +1,6 @@
+//! A module and its harness as a target.
+
+pub mod checked;
+pub mod loaded;
+pub mod probes;
+pub mod wasm_target;
