@@ -1,6 +1,5 @@
 //! A record of a run for people: each step, and the imports that it called.
 
-use std::fmt::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use wasm_harness::Value;

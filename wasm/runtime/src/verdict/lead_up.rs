@@ -11,7 +11,6 @@ use std::collections::{BTreeMap, HashSet};
 use wasm_analysis::AnalysedModule;
 use wasm_harness::Role;
 use wasm_module::distinct_targets;
-use wasm_wasi::LinearMemory;
 use wasmparser::{Operator, Result};
 
 use crate::bindings::Bindings;

@@ -1,0 +1,1 @@
+//! Runs a package's own JavaScript in an embedded engine, over instrumented modules.
