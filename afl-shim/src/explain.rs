@@ -3,7 +3,7 @@
 use findings::State;
 use report::Finding;
 use shim_target::text::one_line;
-use shim_target::{Diagnosis, Place, Related};
+use shim_target::{Diagnosis, Frame, Related};
 
 /// The whole stack is in `run --json`.
 const MOST_FRAMES: usize = 8;
@@ -76,9 +76,9 @@ pub fn related(event: &Related, most: usize) -> Vec<String> {
 }
 
 /// `called` is the library function that the first frame had called.
-pub fn stack(stack: &[Place], called: Option<&str>, most: usize) -> Vec<String> {
+pub fn stack(stack: &[Frame], called: Option<&str>, most: usize) -> Vec<String> {
     let mut runs = stack.chunk_by(|one, next| one == next);
-    let describe = |run: &[Place]| match (one_line(&run[0].to_string()), run.len()) {
+    let describe = |run: &[Frame]| match (one_line(&run[0].to_string()), run.len()) {
         (place, 1) => format!("in {place}"),
         (place, count) => format!("in {place}, {count} times"),
     };
@@ -86,7 +86,7 @@ pub fn stack(stack: &[Place], called: Option<&str>, most: usize) -> Vec<String> 
     if let Some((first, called)) = lines.first_mut().zip(called) {
         *first += &format!(", calling {}", one_line(called));
     }
-    match runs.map(<[Place]>::len).sum() {
+    match runs.map(<[Frame]>::len).sum() {
         0usize => {}
         more => lines.push(format!("and {more} more")),
     }

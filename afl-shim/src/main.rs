@@ -2,10 +2,12 @@
 
 #![forbid(unsafe_code)]
 
-mod backend;
+mod backends;
+mod choice;
 mod commands;
+#[cfg(test)]
+mod declared;
 mod explain;
-mod pi;
 
 use std::process::ExitCode;
 
@@ -65,15 +67,15 @@ fn run() -> Result<Verdict> {
         }
         Err(error) => error.exit(),
     };
-    let variables = Variables::load().and_then(|variables| {
-        logging::start_logging(&variables)?;
+    let variables = Variables::load(backends::ENV_EXAMPLE).and_then(|variables| {
+        logging::start_logging(&variables, shim_target::text::printable)?;
         Ok(variables)
     });
     match (cli.command, variables) {
         (Some(command), variables) => command.run(&variables?),
         (None, Err(error)) => bare::refuse(error),
         (None, Ok(variables)) => {
-            if words.len() == 1 && !afl_bridge::under_afl() && !cli.bare.has_target(&variables) {
+            if words.len() == 1 && !afl_bridge::under_afl() && !cli.bare.choice.has_target(&variables)? {
                 // Prints the help, and exits.
                 Cli::command().arg_required_else_help(true).get_matches();
             }

@@ -8,6 +8,10 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, ensure};
 use shim_settings::Variables;
 
+pub const ADDRESS_VARIABLE: &str = "SHIM_SERVER";
+pub const HOST_VARIABLE: &str = "SWAM_SOCKET_HOST";
+pub const PORT_VARIABLE: &str = "SWAM_SOCKET_PORT";
+
 /// A Unix socket's path, or a loopback `HOST:PORT`. Parsing is the only way to make one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address(pub(super) Place);
@@ -21,20 +25,17 @@ pub enum Place {
 impl Address {
     /// From `SHIM_SERVER`, or else from KTH WAFL's two variables.
     pub fn by_default(variables: &Variables) -> Result<Option<Self>> {
-        if let Some(setting) = variables.get(&["SHIM_SERVER"]) {
+        if let Some(setting) = variables.get(ADDRESS_VARIABLE) {
             return setting.convert(str::parse).map(Some);
         }
-        let Some(port) = variables.or_parsed::<u16>(None, &["SWAM_SOCKET_PORT"])? else {
+        let Some(port) = variables.get(PORT_VARIABLE).map(|port| port.convert(str::parse::<u16>)).transpose()? else {
             return Ok(None);
         };
         let on_host = |host: &str| match host.parse() {
             Ok(ip) => SocketAddr::new(ip, port).to_string().parse(),
             Err(_) => format!("{host}:{port}").parse(),
         };
-        variables
-            .get(&["SWAM_SOCKET_HOST"])
-            .map_or_else(|| on_host("localhost"), |host| host.convert(on_host))
-            .map(Some)
+        variables.get(HOST_VARIABLE).map_or_else(|| on_host("localhost"), |host| host.convert(on_host)).map(Some)
     }
 
     /// The same place, from any folder.

@@ -176,6 +176,8 @@ impl Remote {
 }
 
 impl Target for Remote {
+    shim_target::without!(screening, timeout, interrupts, distances);
+
     fn map_size(&self) -> usize {
         self.welcome.map_size
     }
@@ -224,6 +226,10 @@ impl Target for Remote {
 
     fn input_shape(&self) -> InputShape {
         self.welcome.input_shape.clone()
+    }
+
+    fn prepare_checks(&mut self) -> anyhow::Result<()> {
+        Ok(())
     }
 }
 

@@ -3,9 +3,12 @@
 #![deny(unsafe_code)]
 
 mod address;
+mod backend;
 mod channel;
 mod client;
 mod hits;
+mod kind;
+mod limits;
 mod listener;
 mod messages;
 #[allow(unsafe_code)]
@@ -18,6 +21,8 @@ mod stream;
 
 pub use address::Address;
 pub use client::Remote;
+pub use kind::Servers;
+pub use limits::LimitFlags;
 pub use listener::Listener;
 pub use messages::Welcome;
 pub use server::{Limits, Server};

@@ -101,10 +101,10 @@ impl OwnedComparison {
 #[cfg(test)]
 mod tests {
     use shim_target::Crash;
-    use shim_target::CrashKind;
+
     use shim_target::Frame;
     use shim_target::Rejection;
-    use shim_target::RejectionKind;
+    use wasm_runtime::{crashes, rejections};
 
     use super::*;
 
@@ -118,13 +118,13 @@ mod tests {
         assert_eq!(bytes(Reply::<()>::Err("no".into())), b"\x01\x02no");
         assert_eq!(bytes(Request::Run { comparing: true }), [3, 1]);
 
-        let rejection = Rejection { kind: RejectionKind::OutOfMemory, message: "m".into() };
+        let rejection = Rejection { kind: rejections::OUT_OF_MEMORY, message: "m".into() };
         assert_eq!(bytes(Outcome::Rejected(rejection)), b"\x01\x05\x01m");
         let crash = Crash {
-            kind: CrashKind::Exit,
+            kind: crashes::EXIT,
             message: "m".into(),
             site: 300,
-            stack: vec![Frame { function: 7, name: None, offset: 9 }],
+            stack: vec![Frame { function: Some(7), offset: Some(9), ..Frame::default() }],
             stubs: Vec::new(),
             related: Vec::new(),
         };

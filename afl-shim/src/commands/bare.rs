@@ -10,7 +10,7 @@ use screening::screener;
 use shim_cli::Verdict;
 use shim_settings::Variables;
 
-use crate::backend::choice::Choice;
+use crate::choice::Choice;
 use crate::commands::list::Command;
 
 #[derive(clap::Args)]
@@ -25,13 +25,7 @@ pub struct Args {
     #[arg(long)]
     share_checks: bool,
     #[command(flatten)]
-    choice: Choice,
-}
-
-impl Args {
-    pub fn has_target(&self, variables: &Variables) -> bool {
-        self.choice.wasm.target_word(variables).is_some() || variables.get(&["SHIM_SERVER"]).is_some()
-    }
+    pub choice: Choice,
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {

@@ -10,6 +10,7 @@ use report::{Coverage, Finding, Function, Page, Tally};
 use serde_json::json;
 use shim_cli::Verdict;
 use shim_cli::terminal::{self, say, while_showing};
+use shim_settings::Variables;
 use shim_target::Backend;
 use shim_target::text::{count, one_line};
 use wasm_backend::Symbols;
@@ -39,9 +40,9 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Verdict> {
+pub fn run(args: &Args, _: &Variables) -> Result<Verdict> {
     let campaign = Folder::open(&args.out)?;
-    let backend = crate::backend::choice::reopen(&campaign)?;
+    let backend = wasm_backend::reopen(&campaign)?;
     let bugs = triage::review(&campaign, &mut *backend.runner()?)?.bugs;
     let options = Options { skip_libc: false, sanitize: Checks::default(), ..backend.settings.options.clone() };
     let mut target = WasmTarget::open(&backend.settings.harness, &options)?;

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use screening::library::MutatorLibrary;
 use shim_cli::{Verdict, shell, terminal};
-use shim_settings::Variables;
+use shim_settings::{Variables, parse_switch};
 
-use crate::backend::choice::Choice;
+use crate::choice::Choice;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,7 +18,8 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let backend = args.choice.pick(variables)?;
     let target = backend.open()?;
     let mut for_afl = campaign::afl::variables(&*target, backend.timeout());
-    if backend.traits().is_screened && !variables.or_switch(None, &["SHIM_NO_SCREENING"])? {
+    let is_off = variables.get("SHIM_NO_SCREENING").map_or(Ok(false), |setting| setting.convert(parse_switch))?;
+    if backend.traits().is_screened && !is_off {
         match MutatorLibrary::in_cache() {
             Ok(mutator) => for_afl.push(mutator.variable()),
             Err(error) => tracing::warn!("there will be no screening: {error:#}"),

@@ -5,7 +5,7 @@ use shim_cli::Verdict;
 use shim_settings::Variables;
 
 use crate::commands::fuzz::{args, command};
-use crate::commands::{cov, env, inspect, run, seed, status, triage};
+use crate::commands::{cov, env, own, run, seed, status, triage};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -13,8 +13,6 @@ pub enum Command {
     Fuzz(args::Args),
     /// Run inputs with no AFL++, and explain each outcome
     Run(run::Args),
-    /// Say what a module is, and print a harness to start from
-    Inspect(inspect::Args),
     /// Show the progress of a campaign
     Status(status::Args),
     /// Group, minimise and confirm the findings of a campaign
@@ -25,9 +23,8 @@ pub enum Command {
     Seed(seed::Args),
     /// Print the variables for a bare afl-fuzz
     Env(env::Args),
-    /// Tools for a Raspberry Pi 4
-    #[command(subcommand)]
-    Pi(crate::pi::commands::Command),
+    #[command(flatten)]
+    Own(own::Invocation),
 }
 
 impl Command {
@@ -35,12 +32,11 @@ impl Command {
         match self {
             Self::Fuzz(args) => command::run(args, variables),
             Self::Run(args) => run::run(args, variables),
-            Self::Inspect(args) => inspect::run(args),
-            Self::Status(args) => status::run(args),
-            Self::Triage(args) => triage::run(args),
-            Self::Cov(args) => cov::run(args),
+            Self::Status(args) => status::run(args, variables),
+            Self::Triage(args) => triage::run(args, variables),
+            Self::Cov(args) => cov::run(args, variables),
             Self::Seed(args) => seed::run(args, variables),
-            Self::Pi(command) => command.run(variables),
+            Self::Own(command) => command.run(variables),
             Self::Env(args) => env::run(args, variables),
         }
     }

@@ -7,9 +7,9 @@ use findings::files;
 use serde::Serialize;
 use shim_cli::{Verdict, terminal};
 use shim_settings::Variables;
-use shim_target::{Backend, Diagnosis, InputShape, Outcome, Place, Probe, Related, Runner, text};
+use shim_target::{Backend, Diagnosis, Frame, InputShape, Outcome, Probe, Related, Runner, text};
 
-use crate::backend::choice::{self, Choice};
+use crate::choice::{self, Choice};
 use crate::explain;
 
 /// Of what the module printed before it failed.
@@ -45,7 +45,7 @@ struct Report<'a> {
     message: Option<&'a str>,
     results: &'a [String],
     edges: usize,
-    stack: &'a [Place],
+    stack: &'a [Frame],
     stubs: &'a [String],
     related: &'a [Related],
     #[serde(skip_serializing_if = "Option::is_none")]

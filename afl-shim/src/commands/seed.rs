@@ -8,7 +8,7 @@ use findings::files;
 use shim_cli::{Verdict, terminal};
 use shim_settings::Variables;
 
-use crate::backend::choice::Choice;
+use crate::choice::Choice;
 
 #[derive(clap::Args)]
 pub struct Args {

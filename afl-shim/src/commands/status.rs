@@ -6,10 +6,11 @@ use anyhow::Result;
 use campaign::Status;
 use findings::{Findings, Folder, Review};
 use shim_cli::{Verdict, terminal};
+use shim_settings::Variables;
 use shim_target::Backend;
 use shim_target::text::count;
 
-use crate::backend::choice;
+use crate::choice;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,11 +21,11 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Verdict> {
+pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let folder = Folder::open(&args.out)?;
     let mut findings = Findings::of(&folder);
     if findings.tally()?.waiting > 0
-        && let Err(error) = replay_waiting(&folder)
+        && let Err(error) = replay_waiting(&folder, variables)
     {
         tracing::debug!("some findings are counted without a replay: {error:#}");
     }
@@ -38,8 +39,8 @@ pub fn run(args: &Args) -> Result<Verdict> {
 }
 
 /// A campaign that was killed leaves findings that have not been grouped yet.
-fn replay_waiting(folder: &Folder) -> Result<()> {
-    let backend = choice::reopen(folder)?;
+fn replay_waiting(folder: &Folder, variables: &Variables) -> Result<()> {
+    let backend = choice::reopen(folder, variables)?;
     // A campaign may be using it.
     if backend.traits().is_exclusive {
         return Ok(());

@@ -9,11 +9,12 @@ use report::{Finding, Triage};
 use serde::Serialize;
 use shim_cli::terminal::{self, say, while_showing};
 use shim_cli::{Verdict, shell};
+use shim_settings::Variables;
 use shim_target::text::{count, one_line};
 use shim_target::{Agreement, Backend, Opinion, Runner};
 use tracing::warn;
 
-use crate::backend::choice;
+use crate::choice;
 use crate::explain;
 
 /// The whole of a stack is in `--json`.
@@ -39,9 +40,9 @@ struct Line<'a> {
     replay: String,
 }
 
-pub fn run(args: &Args) -> Result<Verdict> {
+pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let folder = Folder::open(&args.out)?;
-    let backend = choice::reopen(&folder)?;
+    let backend = choice::reopen(&folder, variables)?;
     let mut runner = backend.runner()?;
     let ReviewResult { bugs, clean } = review(&folder, &mut *runner)?;
     if !args.json {
@@ -52,11 +53,11 @@ pub fn run(args: &Args) -> Result<Verdict> {
             distinct => format!("{name} in {place}: {} from {inputs}", count(distinct, "finding", "distinct findings")),
         })?;
     }
-    let mut triage = Triage { folder: &folder, backend: &backend, runner: &mut *runner, bugs: bugs.len() };
+    let mut triage = Triage { folder: &folder, backend: &*backend, runner: &mut *runner, bugs: bugs.len() };
     for (number, bug) in (1..).zip(&bugs) {
         let activity = format!("Minimising and confirming finding {number} of {}", bugs.len());
         let finding = while_showing(&activity, || triage.examine(bug))?;
-        let replay = choice::replay_command(&backend, &finding.input);
+        let replay = choice::replay_command(&*backend, &finding.input);
         if args.json {
             let mut opinions = BTreeMap::from([("original", None), ("other_engine", None)]);
             opinions.extend(finding.opinions.iter().map(|opinion| (opinion.key, Some(opinion))));

@@ -15,16 +15,16 @@ use crate::user::User;
 struct Verdicts {
     checks: String,
     gaps: String,
-    kinds: Vec<&'static str>,
+    kinds: Vec<String>,
 }
 
 fn check_with(harness: &Harness, inputs: &[impl AsRef<[u8]>]) -> Verdicts {
     let options = Options { engine: wasm_module::Engine::Wasmi, timeout_ms: 60_000, ..Options::default() };
     let mut target = WasmTarget::open(harness, &options).unwrap();
     let kind = |input: &_| match target.check(AsRef::as_ref(input)).unwrap() {
-        Checked::Passed => "ok",
-        Checked::Failed(crash) => crash.kind.name(),
-        Checked::TooSlow => "too slow",
+        Checked::Passed => "ok".to_owned(),
+        Checked::Failed(crash) => crash.kind.name().to_owned(),
+        Checked::TooSlow => "too slow".to_owned(),
     };
     let kinds = inputs.iter().map(kind).collect();
     let ActiveChecks { names, gaps, .. } = target.active_checks();
@@ -148,7 +148,7 @@ fn low_addresses_that_the_linker_or_the_harness_uses_are_not_checked() {
     let user = User::new();
     for base in ["-Wl,--global-base=8", "-Wl,--global-base=6560"] {
         let verdicts = check(&compile_c(&user, "low", code, WasmKind::LibFuzzer, &[base]), &["x"]);
-        assert_eq!((&*verdicts.checks, verdicts.kinds), ("heap,stack", vec!["ok"]), "{base}");
+        assert_eq!((&*verdicts.checks, verdicts.kinds), ("heap,stack", vec!["ok".to_owned()]), "{base}");
     }
     let module = compile_c(&user, "low", code, WasmKind::LibFuzzer, &[]);
     assert_eq!(check(&module, &["x"]).kinds, ["null-access"]);
@@ -165,7 +165,7 @@ fn a_global_that_only_counts_down_is_no_stack_pointer() {
     );
     for module in [module.clone(), module.replace("6000", "6144")] {
         let verdicts = check_steps(&module, &["f()"]);
-        assert_eq!((&*verdicts.checks, verdicts.kinds), ("", vec!["ok"]));
+        assert_eq!((&*verdicts.checks, verdicts.kinds), ("", vec!["ok".to_owned()]));
     }
 }
 
@@ -198,7 +198,7 @@ fn data_that_is_placed_at_run_time_or_left_on_the_stack_by_a_snapshot_is_allowed
     }
     let snapshot = module(r#"(data (i32.const 1024) "data") (data (i32.const 65000) "an old frame")"#, "");
     let verdicts = check_steps(&snapshot, &["f(1024)"]);
-    assert_eq!((&*verdicts.checks, verdicts.kinds), ("stack,null", vec!["ok"]));
+    assert_eq!((&*verdicts.checks, verdicts.kinds), ("stack,null", vec!["ok".to_owned()]));
 }
 
 #[test]
@@ -219,7 +219,7 @@ fn the_published_modules_get_the_checks_that_suit_them_and_pass_on_their_seeds()
         let harness = Harness::read(&repository(&format!("examples/{name}.toml"))).unwrap();
         let seeds = files_in(repository(&format!("examples/seeds/{name}")));
         let verdicts = check_with(&harness, &seeds.iter().map(|seed| fs::read(seed).unwrap()).collect::<Vec<_>>());
-        assert!(!seeds.is_empty() && verdicts.kinds.iter().all(|&kind| kind == "ok"), "{name}: {:?}", verdicts.kinds);
+        assert!(!seeds.is_empty() && verdicts.kinds.iter().all(|kind| kind == "ok"), "{name}: {:?}", verdicts.kinds);
         (name, verdicts.checks)
     });
     assert_eq!(found, expected.map(|(name, checks)| (name, checks.to_owned())));

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use shim_settings::KEYS;
 use test_support::repository;
 
 use crate::modules::{ECHO, HARMLESS};
@@ -107,15 +106,8 @@ fn a_bad_value_is_named_with_its_line() {
 }
 
 #[test]
-fn the_example_lists_every_variable_and_changes_nothing() {
+fn the_example_changes_nothing() {
     let example = fs::read_to_string(repository("env.example")).unwrap();
-    let lines = example.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let mut listed: Vec<_> = lines.map(|line| line.strip_suffix('=').unwrap()).collect();
-    let mut keys = KEYS.to_vec();
-    listed.sort_unstable();
-    keys.sort_unstable();
-    assert_eq!(listed, keys);
-
     let user = User::new().with_gate(HARMLESS);
     let before = user.types("afl-shim env gate.wat check").exits(0);
     user.write(".env", example);

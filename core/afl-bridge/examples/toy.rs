@@ -38,6 +38,8 @@ impl Toy {
 }
 
 impl Target for Toy {
+    shim_target::without!(settling, screening, timeout, distances, shape);
+
     fn map_size(&self) -> usize {
         if self.mode == "large-map" { 1 << 20 } else { 16 }
     }
@@ -65,9 +67,10 @@ impl Target for Toy {
         Ok(match (self.mode.as_str(), class) {
             ("outcomes", 1) => crash(map),
             ("outcomes", 2) => Outcome::Goal,
-            ("outcomes", 3) => {
-                Outcome::Rejected(Rejection { kind: RejectionKind::UnknownImport, message: "env.log".into() })
-            }
+            ("outcomes", 3) => Outcome::Rejected(Rejection {
+                kind: RejectionKind::doubtful("unknown-import"),
+                message: "env.log".into(),
+            }),
             ("give-up", 1) => Outcome::Hang,
             ("spin", 1) if self.is_interrupted_within(Duration::MAX) => Outcome::Hang,
             ("late", 1..=4) if self.is_interrupted_within(SLOW) => Outcome::Hang,
@@ -96,7 +99,10 @@ impl Target for Toy {
             thread::sleep(SLOW);
         }
         Ok(match input.first().map(|first| first % 8) {
-            Some(class @ (1 | 2)) => Checked::Failed(crash_at(CrashKind::OutOfBounds, class.into())),
+            Some(class @ (1 | 2)) => Checked::Failed(crash_at(
+                CrashKind::new("out-of-bounds", shim_target::Signal::Segmentation),
+                class.into(),
+            )),
             _ => Checked::Passed,
         })
     }
@@ -126,6 +132,10 @@ impl Target for Toy {
     fn dictionary(&self) -> Vec<Vec<u8>> {
         Vec::from_iter((self.mode == "token").then(|| PASSWORD.to_vec()))
     }
+
+    fn prepare_comparing(&mut self) -> anyhow::Result<()> {
+        self.prepare()
+    }
 }
 
 fn after_number(input: &[u8]) -> Option<&[u8]> {
@@ -134,7 +144,7 @@ fn after_number(input: &[u8]) -> Option<&[u8]> {
 
 fn crash(map: &mut [u8]) -> Outcome {
     map[FIRST_FREE_BYTE + 9] = 1;
-    Outcome::Crash(crash_at(CrashKind::Integer, 0x2A))
+    Outcome::Crash(crash_at(CrashKind::new("integer", shim_target::Signal::Arithmetic), 0x2A))
 }
 
 fn crash_at(kind: CrashKind, site: u64) -> Box<Crash> {

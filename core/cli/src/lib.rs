@@ -2,8 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+mod backend_kind;
 pub mod shell;
 pub mod terminal;
 mod verdict;
 
+pub use backend_kind::{BackendKind, OwnCommand, Request, TargetWord};
 pub use verdict::Verdict;

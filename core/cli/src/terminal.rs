@@ -1,4 +1,4 @@
-//! Writing for people. Any text may come from a module, so all of it is escaped.
+//! Writing for people. Any text may come from a target, so all of it is escaped.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};

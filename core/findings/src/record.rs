@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use shim_target::{Diagnosis, Place};
+use shim_target::{Diagnosis, Frame};
 
 use crate::files;
 use crate::folder::Folder;
@@ -43,7 +43,7 @@ pub struct ReplayedFinding {
     pub outcome: String,
     pub kind: String,
     pub message: String,
-    pub stack: Vec<Place>,
+    pub stack: Vec<Frame>,
     pub needs_check: bool,
 }
 

@@ -255,7 +255,14 @@ mod tests {
 
         fn diagnose(&mut self, _: &[u8], _: Option<Duration>) -> Result<Diagnosis> {
             let (stack, stubs, related) = Default::default();
-            let crash = Crash { kind: CrashKind::Freeze, message: String::new(), site: 0, stack, stubs, related };
+            let crash = Crash {
+                kind: CrashKind::new("freeze", shim_target::Signal::Abort),
+                message: String::new(),
+                site: 0,
+                stack,
+                stubs,
+                related,
+            };
             let outcome = if self.0.next() == Some('x') { Outcome::Crash(crash.into()) } else { Outcome::Ok };
             Ok(Diagnosis::of(outcome, Duration::ZERO))
         }

@@ -3,7 +3,7 @@
 //! Listing one bug twice wastes a minute, and listing two as one hides a bug. So the rule leans towards splitting.
 
 use serde::{Deserialize, Serialize};
-use shim_target::{Blame, Diagnosis, Locus, Outcome, Place};
+use shim_target::{Blame, Diagnosis, Frame, Locus, Outcome};
 
 use crate::files;
 
@@ -47,7 +47,7 @@ fn parts(diagnosis: &Diagnosis) -> Vec<String> {
 
 /// The frames from the innermost helper to the first function that answers for itself.
 /// Which instruction of `memcpy` a run had got to is chance, so library frames are left out.
-fn answerable(stack: &[(Place, Blame)]) -> impl Iterator<Item = &Place> {
+fn answerable(stack: &[(Frame, Blame)]) -> impl Iterator<Item = &Frame> {
     let is_all_library = stack.iter().all(|(_, blame)| *blame == Blame::Library);
     let first_own = stack.iter().position(|(_, blame)| *blame == Blame::Own);
     let frames = stack.iter().take(first_own.map_or(stack.len(), |own| own + 1));
@@ -55,22 +55,22 @@ fn answerable(stack: &[(Place, Blame)]) -> impl Iterator<Item = &Place> {
 }
 
 /// The source position where there is one, since unrolling and inlining make many instructions of one.
-fn position(place: &Place) -> String {
+fn position(place: &Frame) -> String {
     match place.source().filter(|_| place.line.is_some()) {
         Some(source) => source,
         None => format!("{} {:?}", function(place), place.offset),
     }
 }
 
-fn function(place: &Place) -> String {
+fn function(place: &Frame) -> String {
     format!("{:?} {:?}", place.function, place.name)
 }
 
 /// One function of a cycle of calls, and the same one wherever the cycle was left.
-pub fn lowest_recurring(stack: &[Place]) -> Option<&Place> {
+pub fn lowest_recurring(stack: &[Frame]) -> Option<&Frame> {
     let calls = || stack.iter().filter(|place| !place.inlined);
-    let identity = |place: &Place| (place.function, place.name.clone());
-    let recurs = |place: &&Place| calls().filter(|other| identity(other) == identity(place)).count() > 1;
+    let identity = |place: &Frame| (place.function, place.name.clone());
+    let recurs = |place: &&Frame| calls().filter(|other| identity(other) == identity(place)).count() > 1;
     calls().filter(recurs).min_by_key(|place| identity(place))
 }
 
@@ -84,8 +84,8 @@ mod tests {
 
     use super::*;
 
-    fn at(function: u32, offset: u32) -> Place {
-        Place { function: Some(function), offset: Some(offset), ..Place::default() }
+    fn at(function: u32, offset: u32) -> Frame {
+        Frame { function: Some(function), offset: Some(offset), ..Frame::default() }
     }
 
     fn signature(locus: Locus) -> Signature {
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn copies_of_one_source_position_are_one_place() {
-        let copy = |offset, line| Place { file: Some("a.c".into()), line: Some(line), ..at(1, offset) };
+        let copy = |offset, line| Frame { file: Some("a.c".into()), line: Some(line), ..at(1, offset) };
         let [first, unrolled, other] =
             [copy(10, 5), copy(20, 5), copy(30, 6)].map(|place| signature(Locus::Stack(vec![(place, Own)])));
         assert_eq!(first, unrolled);

@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::variables::{KEYS, Setting};
+use crate::keys::Keys;
+use crate::setting::Setting;
 
 /// The last value of each of our keys.
-pub fn parse(text: &str, file: &str) -> Result<HashMap<&'static str, Setting>> {
+pub fn parse(text: &str, file: &str, keys: &Keys) -> Result<HashMap<&'static str, Setting>> {
     ensure!(!text.contains('\0'), "{file} is not UTF-8 text (UTF-16, perhaps): save it as UTF-8");
     // Files that were joined have a byte order mark each.
     let text = text.replace('\u{feff}', "").replace("\r\n", "\n");
@@ -23,11 +24,11 @@ pub fn parse(text: &str, file: &str) -> Result<HashMap<&'static str, Setting>> {
         match read_line(line, &unreadable) {
             Ok((name, plain)) => {
                 unreadable.remove(name.as_str());
-                readable.push((plain, our_key(&name, &place)?, place));
+                readable.push((plain, our_key(&name, &place, keys)?, place));
             }
             Err(why) => {
                 for name in assigned_names(line) {
-                    if let Some(key) = our_key(name, &place)? {
+                    if let Some(key) = our_key(name, &place, keys)? {
                         bail!(
                             "{place}: cannot read `{line}`: {why}. Write {key}=value on a line of its own, \
                              in single quotes if the value has spaces, quotes, backslashes or a $"
@@ -108,17 +109,15 @@ fn assigned_names(line: &str) -> impl Iterator<Item = &str> {
     opening.chain(line.match_indices('=').filter_map(move |(at, _)| words(&line[..at]).next_back()))
 }
 
-fn our_key(name: &str, place: &str) -> Result<Option<&'static str>> {
+fn our_key(name: &str, place: &str, keys: &Keys) -> Result<Option<&'static str>> {
     let is_near = |key: &&str| strsim::levenshtein(key, &name.to_ascii_uppercase()) <= 2;
-    if let Some(key) = KEYS.iter().find(|key| **key == name) {
+    if let Some(key) = keys.all().find(|key| *key == name) {
         return Ok(Some(key));
     }
     // Names as general as `log_level` may well be another program's.
     let looks_ours = name.to_ascii_uppercase().starts_with("SHIM");
-    let meant = KEYS
-        .iter()
-        .copied()
-        .find(|key| (name.eq_ignore_ascii_case(key) && *key != "LOG_LEVEL") || (looks_ours && is_near(key)));
+    let meant =
+        keys.all().find(|key| (name.eq_ignore_ascii_case(key) && *key != "LOG_LEVEL") || (looks_ours && is_near(key)));
     match meant {
         Some(key) => bail!("{place}: there is no setting {name}; did you mean {key}?"),
         None => Ok(None),
@@ -132,7 +131,7 @@ mod tests {
     use super::*;
 
     fn engine(text: &str) -> Result<Option<String>> {
-        let setting = parse(text, ".env")?.remove("SHIM_ENGINE");
+        let setting = parse(text, ".env", &Keys::listed_in("SHIM_ENGINE=\n\nSHIM_OUT="))?.remove("SHIM_ENGINE");
         Ok(setting.map(|setting| setting.value))
     }
 

@@ -3,7 +3,15 @@
 #![forbid(unsafe_code)]
 
 mod env_file;
+mod flags;
+mod keys;
 pub mod logging;
+mod setting;
+mod values;
 mod variables;
 
-pub use variables::{KEYS, Setting, Variables, parse_switch};
+pub use flags::{Declaration, Declared, Flags, Named};
+pub use keys::Keys;
+pub use setting::Setting;
+pub use values::{Switch, parse_switch, parse_within, switch};
+pub use variables::Variables;

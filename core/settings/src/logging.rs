@@ -3,7 +3,6 @@
 use std::fmt::{self, Debug};
 
 use anyhow::{Result, bail};
-use shim_target::text::printable;
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
@@ -12,13 +11,16 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::variables::Variables;
 
-pub fn start_logging(variables: &Variables) -> Result<()> {
-    let level = variables.or_converted(None, &["SHIM_LOG_LEVEL", "LOG_LEVEL"], parse_level)?;
+pub const LEVEL_VARIABLE: &str = "SHIM_LOG_LEVEL";
+
+/// `escape` makes a message safe for a terminal, since it may quote a target.
+pub fn start_logging(variables: &Variables, escape: fn(&str) -> String) -> Result<()> {
+    let level = variables.get(LEVEL_VARIABLE).map(|setting| setting.convert(parse_level)).transpose()?;
     let subscriber = tracing_subscriber::fmt()
         .log_internal_errors(false)
         .with_max_level(level.unwrap_or(Level::INFO))
         .with_writer(std::io::stderr)
-        .event_format(Plain);
+        .event_format(Plain { escape });
     Ok(tracing::subscriber::set_global_default(subscriber.finish())?)
 }
 
@@ -32,8 +34,10 @@ fn parse_level(name: &str) -> Result<Level> {
     })
 }
 
-/// The message alone, escaped, since it may quote a module.
-struct Plain;
+/// The message alone.
+struct Plain {
+    escape: fn(&str) -> String,
+}
 
 impl<S, N> FormatEvent<S, N> for Plain
 where
@@ -53,6 +57,6 @@ where
                 name => format!(" {name}={value:?}"),
             };
         });
-        writeln!(writer, "{}", printable(&line))
+        writeln!(writer, "{}", (self.escape)(&line))
     }
 }

@@ -110,7 +110,7 @@ pub struct Opinion {
     /// Its key in `triage --json`.
     #[serde(skip)]
     pub key: &'static str,
-    /// As in "the original module".
+    /// As in "the original build".
     #[serde(skip)]
     pub source: String,
     pub agreement: Agreement,

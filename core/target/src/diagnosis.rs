@@ -1,10 +1,10 @@
 //! One run as people are told of it, in terms that suit any target.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::frame::{Frame, Related};
 use crate::outcome::Outcome;
 
 /// All that a target can say about one run. Any text in it may come from the target.
@@ -14,7 +14,7 @@ pub struct Diagnosis {
     /// The outcome's own message, or where a hang spins.
     pub message: Option<String>,
     /// Of a crash or a hang, innermost first. It starts in the user's code.
-    pub stack: Vec<Place>,
+    pub stack: Vec<Frame>,
     /// The library function that the first frame of `stack` had called, such as `memcpy`.
     pub called: Option<String>,
     pub related: Vec<Related>,
@@ -74,15 +74,6 @@ impl Diagnosis {
     }
 }
 
-/// An earlier event that led to a fault.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Related {
-    /// What happened to the memory in question: "allocated" or "freed".
-    pub what: String,
-    /// Empty if the harness did it.
-    pub stack: Vec<Place>,
-}
-
 /// The facts from which two faults are judged to be the same bug or not.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -97,11 +88,11 @@ pub struct Evidence {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Locus {
     /// At the innermost of these calls, or in one of its callers.
-    Stack(Vec<(Place, Blame)>),
+    Stack(Vec<(Frame, Blame)>),
     /// In whichever of these calls recur, innermost first.
-    Recursion(Vec<Place>),
+    Recursion(Vec<Frame>),
     /// In the loop that starts here.
-    Loop(Place),
+    Loop(Frame),
 }
 
 /// How far a function on a stack answers for the fault.
@@ -112,43 +103,4 @@ pub enum Blame {
     /// It acts for its callers, as a `fatal` or a small accessor does, so each of them may have a bug of its own.
     Helper,
     Own,
-}
-
-/// One frame of a stack. Each target fills in what it has.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Place {
-    /// The function's number, where functions have numbers.
-    pub function: Option<u32>,
-    pub name: Option<String>,
-    /// Of the instruction, from the start of the target's code.
-    pub offset: Option<u32>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub column: Option<u32>,
-    /// An inlined function has the number and the offset of the function that holds it.
-    pub inlined: bool,
-}
-
-impl Place {
-    /// As in "src/parse.c:12:7".
-    pub fn source(&self) -> Option<String> {
-        let numbers = self.line.iter().chain(self.line.and(self.column.as_ref()));
-        Some(numbers.fold(self.file.clone()?, |text, number| format!("{text}:{number}")))
-    }
-}
-
-/// As in "parse (function 7) at 0x1a2, src/parse.c:12:7".
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.name.as_deref(), self.function) {
-            (name, _) if self.inlined => write!(f, "{} (inlined)", name.unwrap_or("a function"))?,
-            (Some(name), Some(function)) => write!(f, "{name} (function {function})")?,
-            (None, Some(function)) => write!(f, "function {function}")?,
-            (name, None) => f.write_str(name.unwrap_or("a function"))?,
-        }
-        if let Some(offset) = self.offset.filter(|_| !self.inlined) {
-            write!(f, " at {offset:#x}")?;
-        }
-        self.source().map_or(Ok(()), |source| write!(f, ", {source}"))
-    }
 }

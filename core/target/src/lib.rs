@@ -4,16 +4,21 @@
 
 mod backend;
 mod diagnosis;
+mod frame;
+mod kinds;
 mod outcome;
 mod runner;
 mod seen;
 mod target;
 pub mod text;
 mod trial;
+mod without;
 
 pub use backend::{Agreement, Backend, Description, Opinion, Reporter, ShimSetup, Traits};
-pub use diagnosis::{Blame, Diagnosis, Locus, Place, Related};
-pub use outcome::{Crash, CrashKind, Event, Frame, Outcome, Rejection, RejectionKind};
+pub use diagnosis::{Blame, Diagnosis, Evidence, Locus};
+pub use frame::{Frame, Related};
+pub use kinds::{CrashKind, RejectionKind, Signal};
+pub use outcome::{Crash, Outcome, Rejection};
 pub use runner::{ActiveChecks, MAX_REPLAY_BYTES, Observations, Probe, Runner, SOME_MEMORY_CHECK};
 pub use seen::SeenCoverage;
 pub use target::{

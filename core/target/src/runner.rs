@@ -33,7 +33,7 @@ pub trait Runner {
 
     /// Makes [`Runner::probe`] look closer. Call it before the target is prepared.
     fn start_probing(&mut self, _probe: Probe) -> Result<()> {
-        bail!("--trace and --repeat need a WebAssembly module that runs in this process")
+        bail!("--trace and --repeat need a target that runs in this process")
     }
 
     /// As [`Runner::diagnose`], with what the probe saw.

@@ -1,3 +1,5 @@
+//! What every back end implements in order to be fuzzed.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,82 +24,59 @@ pub type Interrupter = Arc<dyn Fn() + Send + Sync>;
 
 /// Something that runs inputs and reports their coverage.
 ///
-/// An `Err` means that the target itself is broken (a bad module, a lost link), and is never a finding.
+/// An `Err` means that the target itself is broken (bad code, a lost link), and is never a finding.
+///
+/// No method has a default, so a wrapper cannot drop one in silence. A target names what it lacks with
+/// [`without!`](crate::without).
 pub trait Target {
     /// The bytes of coverage map that a run may write. Known before [`Target::prepare`].
     fn map_size(&self) -> usize;
 
     /// Does the slow part of starting, such as compiling and set-up. Call it before the first run.
-    fn prepare(&mut self) -> Result<()> {
-        Ok(())
-    }
+    fn prepare(&mut self) -> Result<()>;
 
     /// Does the work for `input` that must not count against AFL++'s clock. Callers that keep
     /// a clock call it just before running the same input; others may leave it out.
-    fn settle(&mut self, _input: &[u8]) -> Result<()> {
-        Ok(())
-    }
+    fn settle(&mut self, input: &[u8]) -> Result<()>;
 
     /// Whether [`Target::settle`] does the whole run, so that no clock need watch what follows.
-    fn runs_when_settling(&self) -> bool {
-        false
-    }
+    fn runs_when_settling(&self) -> bool;
 
     /// Runs one input. `map` holds [`Target::map_size`] zeros on entry, and the coverage on return.
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
 
     /// As [`Target::run`], but may leave the map empty where the run is no finding and not new to
     /// `seen`. That is most runs.
-    fn run_screened(&mut self, input: &[u8], _seen: &SeenCoverage, map: &mut [u8]) -> Result<Screened> {
-        self.run(input, map).map(Screened::Notable)
-    }
+    fn run_screened(&mut self, input: &[u8], seen: &SeenCoverage, map: &mut [u8]) -> Result<Screened>;
 
     /// Whether [`Target::check`] can see faults that [`Target::run`] cannot.
-    fn adds_checks(&self) -> bool {
-        false
-    }
+    fn adds_checks(&self) -> bool;
 
     /// As [`Target::prepare`], for a target that will be asked to [`Target::check`].
-    fn prepare_checks(&mut self) -> Result<()> {
-        Ok(())
-    }
+    fn prepare_checks(&mut self) -> Result<()>;
 
     /// Runs one input under the checks that are too slow for every run. It gives no coverage.
-    fn check(&mut self, _input: &[u8]) -> Result<Checked> {
-        Ok(Checked::Passed)
-    }
+    fn check(&mut self, input: &[u8]) -> Result<Checked>;
 
     /// Changes the time after which a run is a hang, if the target can.
-    fn set_timeout(&mut self, _timeout: Duration) {}
+    fn set_timeout(&mut self, timeout: Duration);
 
     /// As [`Target::prepare`], for a target that will be asked to [`Target::run_comparing`].
-    fn prepare_comparing(&mut self) -> Result<()> {
-        self.prepare()
-    }
+    fn prepare_comparing(&mut self) -> Result<()>;
 
     /// As [`Target::run`], and reports the comparisons that the run made.
-    fn run_comparing(&mut self, input: &[u8], map: &mut [u8], _sink: &mut dyn ComparisonSink) -> Result<Outcome> {
-        self.run(input, map)
-    }
+    fn run_comparing(&mut self, input: &[u8], map: &mut [u8], sink: &mut dyn ComparisonSink) -> Result<Outcome>;
 
     /// A handle for stopping runs from another thread. Valid for the target's whole life.
-    fn interrupter(&self) -> Interrupter {
-        Arc::new(|| {})
-    }
+    fn interrupter(&self) -> Interrupter;
 
     /// How far the latest run was from each value that it is wanted to reach, as far as it got.
-    fn distances(&self) -> &[f64] {
-        &[]
-    }
+    fn distances(&self) -> &[f64];
 
     /// Tokens worth splicing into inputs, the most promising first.
-    fn dictionary(&self) -> Vec<Vec<u8>> {
-        Vec::new()
-    }
+    fn dictionary(&self) -> Vec<Vec<u8>>;
 
-    fn input_shape(&self) -> InputShape {
-        InputShape::Bytes
-    }
+    fn input_shape(&self) -> InputShape;
 }
 
 /// What [`Target::run_screened`] has to say of a run.

@@ -7,11 +7,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use pi_protocol::{Report, Run, RunSettings};
-use shim_target::{Crash, CrashKind, Outcome, RAN_BYTE, Target};
+use shim_target::{Crash, CrashKind, Outcome, RAN_BYTE, Signal, Target};
 
 use crate::features::{Behaviour, Feedback, Observer, mark_hash};
 use crate::score::{self, Evaluator};
 use crate::{Answer, Board, Connection, explain, inputs, mutator};
+
+/// The board stopped answering.
+const FREEZE: CrashKind = CrashKind::new("freeze", Signal::Abort);
+/// A guest changed something outside its confinement.
+const BREACH: CrashKind = CrashKind::new("breach", Signal::Segmentation);
 
 /// Findings are told apart here, after the features, so that AFL++ saves each one.
 const FINDING_MAP_BYTES: usize = 1024;
@@ -109,6 +114,8 @@ impl Records {
 }
 
 impl Target for PiTarget {
+    shim_target::without!(screening, checks, timeout, interrupts, distances, dictionary, shape);
+
     fn map_size(&self) -> usize {
         self.guidance.feedback.map_size(self.guidance.observer) + FINDING_MAP_BYTES
     }
@@ -144,12 +151,12 @@ impl Target for PiTarget {
         let (map, finding_map) = map.split_at_mut(self.map_size() - FINDING_MAP_BYTES);
         map[RAN_BYTE] = 1;
         let (kind, message) = match answer {
-            Answer::Froze => (CrashKind::Freeze, explain::FREEZE.to_owned()),
+            Answer::Froze => (FREEZE, explain::FREEZE.to_owned()),
             Answer::Answered(report) => {
                 let features = self.guidance.observer.features(run, &report);
                 self.guidance.feedback.mark(&features, map);
                 match report.breach {
-                    Some(breach) => (CrashKind::Breach, explain::breach(breach)),
+                    Some(breach) => (BREACH, explain::breach(breach)),
                     None => return Ok(Outcome::Ok),
                 }
             }
@@ -165,5 +172,14 @@ impl Target for PiTarget {
             stubs: Vec::new(),
             related: Vec::new(),
         })))
+    }
+
+    fn run_comparing(
+        &mut self,
+        input: &[u8],
+        map: &mut [u8],
+        _sink: &mut dyn shim_target::ComparisonSink,
+    ) -> anyhow::Result<shim_target::Outcome> {
+        self.run(input, map)
     }
 }

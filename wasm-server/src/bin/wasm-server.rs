@@ -4,20 +4,18 @@
 
 use std::convert::Infallible;
 use std::io::{self, Write};
-use std::num::{NonZeroU64, NonZeroUsize};
 use std::process::{self, ExitCode};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use nix::sys::signal::{SigSet, Signal};
-use shim_settings::{Variables, logging};
+use shim_cli::{Request, TargetWord};
+use shim_settings::{Flags, Variables, logging};
 use shim_target::text::printable;
-use wasm_backend::Settings;
-use wasm_backend::flags::{self, TargetArgs};
-use wasm_server::{Address, Limits, Listener, Server};
+use wasm_backend::{Settings, flags};
+use wasm_server::{Address, LimitFlags, Listener, Server};
 
 const EXAMPLE: &str = "\
 Example:
@@ -25,46 +23,38 @@ Example:
   afl-shim run --server fibo.sock
   afl-fuzz -i in -o out -- afl-shim --server fibo.sock";
 
-/// Compile a WebAssembly module once, and run inputs on it for any number of afl-shims.
+const ABOUT: &str = "Compile a WebAssembly module once, and run inputs on it for any number of afl-shims";
+
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLE)]
 struct Cli {
     /// A socket's path, or a loopback HOST:PORT. Port 0 takes a free one [env: SHIM_SERVER]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<Address>,
-    /// Refuse clients beyond this many. With CmpLog, each afl-fuzz has two [default: 256] [env: SHIM_MAX_CLIENTS]
-    #[arg(long, value_name = "N")]
-    max_clients: Option<NonZeroUsize>,
-    /// Close a connection that is silent for this long. The shim reconnects by itself [default: 600] [env: SHIM_IDLE_TIMEOUT]
-    #[arg(long, value_name = "SECONDS")]
-    idle_timeout: Option<NonZeroU64>,
     #[command(flatten)]
-    target: TargetArgs,
+    limits: Flags<LimitFlags>,
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(flags::command_line());
-    let Err(error) = wasm_runtime::with_large_stack(|| run(cli));
+    let command = TargetWord::add_to(Cli::command(), "A .wasm or .wat module, or a harness (.toml)");
+    let matches = flags::add_to(command).about(ABOUT).get_matches_from(flags::command_line());
+    let Err(error) = wasm_runtime::with_large_stack(|| run(&matches));
     eprintln!("wasm-server: error: {}", printable(&format!("{error:#}")));
     ExitCode::from(2)
 }
 
-fn run(cli: Cli) -> Result<Infallible> {
-    let variables = Variables::load()?;
-    logging::start_logging(&variables)?;
-    let settings = Settings::resolve(&cli.target, &variables)?;
+fn run(matches: &ArgMatches) -> Result<Infallible> {
+    let cli = Cli::from_arg_matches(matches)?;
+    let variables = Variables::load(include_str!("../../../env.example"))?;
+    logging::start_logging(&variables, printable)?;
+    let settings = Settings::resolve(&Request::new(matches, &variables)?)?;
     let address = match cli.listen {
         Some(address) => address,
         None => {
             Address::by_default(&variables)?.context("no address: give --listen PATH or --listen localhost:PORT")?
         }
     };
-    let clients = variables.or_parsed(cli.max_clients, &["SHIM_MAX_CLIENTS"])?;
-    let idle = variables.or_parsed(cli.idle_timeout, &["SHIM_IDLE_TIMEOUT"])?;
-    let limits = Limits {
-        clients: clients.map_or(256, NonZeroUsize::get),
-        idle: Duration::from_secs(idle.map_or(600, NonZeroU64::get)),
-    };
+    let limits = cli.limits.resolve(&variables)?.limits();
 
     // Before compiling, so that clients who come meanwhile can wait.
     let listener = Arc::new(Listener::bind(&address)?);

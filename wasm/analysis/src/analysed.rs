@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use shim_target::Frame;
 use wasm_module::{Export, ExportId, Module, position_of_export};
 use wasmparser::{ExternalKind, FuncType, MemoryType};
 
@@ -74,14 +73,22 @@ impl AnalysedModule {
         self.true_names.get(&function).or(self.function_names.get(&function)).map(String::as_str)
     }
 
-    /// The frame of the instruction at `offset`.
-    pub fn frame_at(&self, offset: u32) -> Frame {
+    /// Where the instruction at `offset` is.
+    pub fn frame_at(&self, offset: u32) -> CodePlace {
         let function = self.function_at(offset);
-        Frame { function, name: self.name_of(function).map(str::to_owned), offset }
+        CodePlace { function, name: self.name_of(function).map(str::to_owned), offset }
     }
 
     /// The sanitizer, unless there is no memory for it to watch.
     pub fn active_sanitizer(&self) -> Option<&Sanitizer> {
         self.sanitizer.as_ref().filter(|sanitizer| (sanitizer.shadow as usize) < self.memories.len())
     }
+}
+
+/// An instruction of the original module.
+pub struct CodePlace {
+    pub function: u32,
+    pub name: Option<String>,
+    /// From the start of the module's binary.
+    pub offset: u32,
 }

@@ -3,7 +3,7 @@
 
 use std::cell::OnceCell;
 
-use shim_target::{Blame, Place};
+use shim_target::{Blame, Frame};
 use wasm_analysis::AnalysedModule;
 use wasm_module::libraries;
 use wasm_module::operators::access_of;
@@ -31,14 +31,14 @@ pub enum FaultClass {
 
 /// A stack with its blame worked out.
 pub struct BlamedStack {
-    pub frames: Vec<(Place, Blame)>,
+    pub frames: Vec<(Frame, Blame)>,
     /// How many of the innermost frames belong to a library or to the machinery of a panic.
     machinery: usize,
 }
 
 impl BlamedStack {
     /// The frames from the user's code outwards, and the name of the function that the first had called.
-    pub fn for_people(&self) -> (Vec<Place>, Option<String>) {
+    pub fn for_people(&self) -> (Vec<Frame>, Option<String>) {
         let hidden = if self.machinery < self.frames.len() { self.machinery } else { 0 };
         let called = self.frames[..hidden].last().map(|(place, _)| match &place.name {
             Some(name) => name.clone(),
@@ -139,7 +139,7 @@ fn uses_variables(module: &AnalysedModule, function: u32) -> bool {
     })
 }
 
-fn is_library(module: &AnalysedModule, place: &Place) -> bool {
+fn is_library(module: &AnalysedModule, place: &Frame) -> bool {
     let function = place.function.unwrap_or_default();
     match &place.name {
         _ if place.file.as_deref().is_some_and(libraries::is_library_file) => true,

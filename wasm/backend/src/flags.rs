@@ -1,68 +1,127 @@
 //! The part of the command line that says what to run.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use clap::Args;
-use shim_settings::{Variables, parse_switch};
-use wasm_harness::{CheckChoice, Role};
+use anyhow::{Context, Result};
+use clap::{Args, Command};
+use serde::{Deserialize, Serialize};
+use shim_settings::{Declaration, Flags, Switch, parse_within, value_type};
+use wasm_harness::{CheckChoice, Checks, Options, Role};
 use wasm_module::Engine;
 
-const OPTIONS: &str = "WebAssembly options";
+const HEADING: &str = "WebAssembly options";
 
-#[derive(Args, Clone, Debug, Default, PartialEq)]
-pub struct TargetArgs {
-    /// A .wasm or .wat module, a harness (.toml), pi:DEVICE or pi:qemu [env: SHIM_TARGET]
-    pub target: Option<PathBuf>,
-    /// An exported function, whose arguments are the input [env: SHIM_FUNCTION]
+/// Where a file that is not in the current folder may be.
+pub const FOLDER_VARIABLE: &str = "LOCAL_WASM_DIR";
+/// The repeatable flags, as JSON.
+pub const STEPS_VARIABLE: &str = "SHIM_STEPS";
+/// The types that the function is expected to take.
+pub const TYPES_VARIABLE: &str = "WASM_ARG_TYPES_CSV";
+
+/// What to call. A TARGET on the command line discards these variables, since they describe another.
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallFlags {
+    /// An exported function, whose arguments are the input
     pub function: Option<String>,
-    /// Its first arguments, such as 10,-2.5 [env: SHIM_SEED_CSV]
+    /// Its first arguments, such as 10,-2.5
     pub seed_csv: Option<String>,
-
     /// A step to run once, before the first input (repeatable)
-    #[arg(long, value_name = "STEP", help_heading = OPTIONS)]
+    #[arg(long, value_name = "STEP", help_heading = HEADING)]
+    #[serde(skip)]
     pub setup: Vec<String>,
     /// A step to run for each input, such as 'parse(@input, @len)' (repeatable)
-    #[arg(long, value_name = "STEP", help_heading = OPTIONS)]
+    #[arg(long, value_name = "STEP", help_heading = HEADING)]
+    #[serde(skip)]
     pub call: Vec<String>,
     /// What an import does, such as env.abort=crash (repeatable)
-    #[arg(long, value_name = "NAME=ROLE", value_parser = parse_import, help_heading = OPTIONS)]
+    #[arg(long, value_name = "NAME=ROLE", value_parser = parse_import, help_heading = HEADING)]
+    #[serde(skip)]
     pub import: Vec<(String, Role)>,
-    /// The export that allocates, or a call such as '__new(@size, 1)' [env: SHIM_ALLOCATOR]
-    #[arg(long, value_name = "NAME", help_heading = OPTIONS)]
+    /// The export that allocates, or a call such as '__new(@size, 1)'
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
     pub allocator: Option<String>,
-    /// wasmtime or wasmi [default: wasmtime] [env: SHIM_ENGINE]
-    #[arg(long, help_heading = OPTIONS)]
-    pub engine: Option<Engine>,
-    /// An input that runs longer is a hang [default: 1000] [env: SHIM_TIMEOUT]
-    #[arg(long, value_name = "MS", value_parser = parse_milliseconds, help_heading = OPTIONS)]
-    pub timeout: Option<u64>,
-    /// How far the module's memory may grow [default: 2048] [env: SHIM_MAX_MEMORY]
-    #[arg(long, value_name = "MIB", value_parser = parse_mebibytes, help_heading = OPTIONS)]
-    pub max_memory: Option<u64>,
-    /// Count a non-zero exit status as a crash [env: SHIM_EXIT_IS_CRASH]
-    #[arg(long, value_name = "BOOL", value_parser = parse_switch, help_heading = OPTIONS)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    pub exit_is_crash: Option<bool>,
-    /// Leave the C library out of the coverage [env: SHIM_SKIP_LIBC]
-    #[arg(long, value_name = "BOOL", value_parser = parse_switch, help_heading = OPTIONS)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    pub skip_libc: Option<bool>,
-    /// Run every input under these memory checks: all, or some of heap,stack,null [env: SHIM_SANITIZE]
-    #[arg(long, value_name = "CHECKS", help_heading = OPTIONS)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
-    pub sanitize: Option<CheckChoice>,
-    /// Turn the memory checks off [env: SHIM_NO_SANITIZE]
-    #[arg(long, alias = "no-sanitizer-replay", conflicts_with = "sanitize", help_heading = OPTIONS)]
-    pub no_sanitize: bool,
 }
 
-impl TargetArgs {
-    /// The first word of TARGET, from the command line or else from the variables.
-    pub fn target_word(&self, variables: &Variables) -> Option<PathBuf> {
-        variables.or_text(self.target.clone(), &["SHIM_TARGET", "WASM_OR_WAT_FILE"])
+/// How it runs.
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OptionFlags {
+    /// wasmtime or wasmi [default: wasmtime]
+    #[arg(long, help_heading = HEADING)]
+    engine: Option<EngineName>,
+    /// An input that runs longer is a hang [default: 1000]
+    #[arg(long, value_name = "MS", help_heading = HEADING)]
+    timeout: Option<Milliseconds>,
+    /// How far the module's memory may grow [default: 2048]
+    #[arg(long, value_name = "MIB", help_heading = HEADING)]
+    max_memory: Option<Mebibytes>,
+    /// Count a non-zero exit status as a crash
+    #[arg(long, value_name = "BOOL", help_heading = HEADING)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    exit_is_crash: Option<Switch>,
+    /// Leave the C library out of the coverage
+    #[arg(long, value_name = "BOOL", help_heading = HEADING)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    skip_libc: Option<Switch>,
+    /// Run every input under these memory checks: all, or some of heap,stack,null
+    #[arg(long, value_name = "CHECKS", help_heading = HEADING)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    sanitize: Option<CheckNames>,
+    /// Turn the memory checks off
+    #[arg(long, alias = "no-sanitizer-replay", conflicts_with = "sanitize", help_heading = HEADING)]
+    #[arg(num_args = 0, default_missing_value = "true")]
+    no_sanitize: Option<Switch>,
+}
+
+value_type!(EngineName(Engine), str::parse);
+value_type!(CheckNames(CheckChoice), str::parse);
+// afl-fuzz takes no less, and keeps the limit in 32 bits.
+value_type!(Milliseconds(u64), |text| parse_within(text, "a whole number of milliseconds", 5..=86_400_000));
+value_type!(Mebibytes(u64), |text| parse_within(text, "a whole number of MiB", 1..=1 << 20));
+
+impl OptionFlags {
+    /// The flags that say all of `options`.
+    pub fn of(options: &Options) -> Self {
+        Self {
+            engine: Some(EngineName(options.engine)),
+            timeout: Some(Milliseconds(options.timeout_ms)),
+            max_memory: Some(Mebibytes(options.max_memory_mib)),
+            exit_is_crash: Some(Switch(options.exit_is_crash)),
+            skip_libc: Some(Switch(options.skip_libc)),
+            sanitize: Some(CheckNames(options.check_choice())),
+            no_sanitize: None,
+        }
     }
+
+    /// With the defaults filled in. `typed` is the part that came from the command line.
+    pub fn options(&self, typed: &Self) -> Options {
+        let default = Options::default();
+        let checks = match self.sanitize.filter(|_| typed.no_sanitize.is_none()) {
+            Some(CheckNames(checks)) => checks,
+            None if Switch::is_on(self.no_sanitize) => CheckChoice::Exactly(Checks::default()),
+            None => CheckChoice::Default,
+        };
+        Options {
+            engine: self.engine.map_or(default.engine, |name| name.0),
+            timeout_ms: self.timeout.map_or(default.timeout_ms, |time| time.0),
+            max_memory_mib: self.max_memory.map_or(default.max_memory_mib, |size| size.0),
+            exit_is_crash: Switch::is_on(self.exit_is_crash),
+            skip_libc: Switch::is_on(self.skip_libc),
+            ..default.with_checks(checks)
+        }
+    }
+}
+
+/// Adds all the flags that follow TARGET.
+pub fn add_to(command: Command) -> Command {
+    Flags::<OptionFlags>::augment_args(Flags::<CallFlags>::augment_args(command))
+}
+
+pub fn declarations() -> Vec<Declaration> {
+    let others = Declaration::without_flags(&[FOLDER_VARIABLE, STEPS_VARIABLE, TYPES_VARIABLE]);
+    [Declaration::all_of::<CallFlags>(), Declaration::all_of::<OptionFlags>(), others].concat()
 }
 
 /// This process's arguments, for clap, which would take a CSV such as `-1,2` for flags.
@@ -91,21 +150,6 @@ pub fn is_harness_file(path: &Path) -> bool {
 pub fn parse_import(text: &str) -> Result<(String, Role)> {
     let (name, role) = (text.rsplit_once('=')).context("expected a form like env.abort=crash")?;
     Ok((name.trim().to_owned(), role.trim().parse()?))
-}
-
-pub fn parse_milliseconds(text: &str) -> Result<u64> {
-    // afl-fuzz takes no less, and keeps the limit in 32 bits.
-    parse_amount(text, "milliseconds", 5, 86_400_000)
-}
-
-pub fn parse_mebibytes(text: &str) -> Result<u64> {
-    parse_amount(text, "MiB", 1, 1 << 20)
-}
-
-fn parse_amount(text: &str, unit: &str, least: u64, most: u64) -> Result<u64> {
-    let amount = text.parse().unwrap_or(0);
-    ensure!((least..=most).contains(&amount), "expected a whole number of {unit}, from {least} to {most}");
-    Ok(amount)
 }
 
 #[test]

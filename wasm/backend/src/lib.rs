@@ -6,6 +6,7 @@ mod backend;
 mod blame;
 pub mod flags;
 mod inspect;
+mod kind;
 mod label;
 mod opinions;
 mod probes;
@@ -14,8 +15,8 @@ mod settings;
 mod spin;
 mod symbols;
 
-pub use backend::{ModuleBackend, STORED_HARNESS};
-pub use inspect::inspection::{Inspection, Item, inspect};
+pub use backend::ModuleBackend;
+pub use kind::{Modules, reopen};
 pub use runner::ModuleRunner;
 pub use settings::Settings;
 pub use symbols::Symbols;

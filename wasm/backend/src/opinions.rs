@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use shim_target::{Agreement, Diagnosis, Locus, Opinion, Outcome, Runner};
 use wasm_harness::{Checks, Harness, Options};
 use wasm_module::Engine;
-use wasm_runtime::WasmTarget;
+use wasm_runtime::{WasmTarget, crashes};
 
 use crate::runner::ModuleRunner;
 
@@ -29,7 +29,7 @@ impl OtherBuilds {
         let unchecked = Options { sanitize: Checks::default(), default_checks: false, ..options.clone() };
         let untouched = Options { untouched: true, engine: Engine::Wasmtime, ..unchecked };
         let mut original = ask("original", "the original module", untouched);
-        let is_from_a_check = matches!(&finding.outcome, Outcome::Crash(crash) if crash.kind.is_sanitizers());
+        let is_from_a_check = matches!(&finding.outcome, Outcome::Crash(crash) if crashes::is_from_check(crash.kind));
         if original.agreement == Agreement::Differs && is_from_a_check {
             original.agreement = Agreement::NotApplicable;
             original.detail = format!("only a memory check sees this; without it the run ends as {}", original.detail);

@@ -44,8 +44,8 @@ pub fn repeat(
     let memory_after_first = target.memory_bytes();
     let (mut runs, mut last_growth, mut memory) = (1, 1, memory_after_first);
     let (mut running, mut resetting) = (Duration::ZERO, Duration::ZERO);
-    let first = (outcome.name(), outcome.kind());
-    while runs < times && !outcome.is_finding() && (outcome.name(), outcome.kind()) == first {
+    let first = outcome.clone();
+    while runs < times && !outcome.is_finding() && (outcome.name(), outcome.kind()) == (first.name(), first.kind()) {
         map.fill(0);
         let start = Instant::now();
         if is_reset {

@@ -8,11 +8,11 @@ use anyhow::Result;
 use shim_cli::shell;
 use shim_target::{
     ActiveChecks, Checked, Crash, CrashKind, Diagnosis, InputShape, Locus, Observations, Outcome, Probe, Rejection,
-    RejectionKind, Related, Runner, Target, Trial,
+    Related, Runner, Target, Trial,
 };
 use wasm_analysis::AnalysedModule;
 use wasm_harness::typed;
-use wasm_runtime::WasmTarget;
+use wasm_runtime::{WasmTarget, crashes, rejections};
 
 use crate::blame::{BlamedStack, Blamer, FaultClass};
 use crate::label::label_of;
@@ -95,9 +95,9 @@ impl ModuleRunner {
         self.locate_crash(&failure, &mut checked);
         checked.needs_check = true;
         let Outcome::Crash(crash) = &plain.outcome else { return checked };
-        let is_wild = ending_of(crash.kind) != FaultClass::Deliberate && crash.kind != CrashKind::Integer;
+        let is_wild = ending_of(crash.kind) != FaultClass::Deliberate && crash.kind != crashes::INTEGER;
         let wrecks_everything =
-            matches!(failure.kind, CrashKind::StackOverflow | CrashKind::DoubleFree | CrashKind::InvalidFree);
+            matches!(failure.kind, crashes::STACK_OVERFLOW | crashes::DOUBLE_FREE | crashes::INVALID_FREE);
         if is_wild || wrecks_everything {
             // The input crashes without the check too.
             return Diagnosis { needs_check: false, ..checked };
@@ -107,7 +107,7 @@ impl ModuleRunner {
     }
 
     fn locate_crash(&self, crash: &Crash, diagnosis: &mut Diagnosis) {
-        let offsets = |stack: &[shim_target::Frame]| stack.iter().map(|frame| frame.offset).collect::<Vec<_>>();
+        let offsets = |stack: &[shim_target::Frame]| stack.iter().filter_map(|frame| frame.offset).collect::<Vec<_>>();
         let stack = self.blame(offsets(&crash.stack), ending_of(crash.kind));
         (diagnosis.stack, diagnosis.called) = stack.for_people();
         diagnosis.related = (crash.related.iter())
@@ -117,10 +117,10 @@ impl ModuleRunner {
             })
             .collect();
         diagnosis.needs_check = match crash.kind {
-            CrashKind::StackOverflow => self.target.options().sanitize.stack,
+            crashes::STACK_OVERFLOW => self.target.options().sanitize.stack,
             kind => {
-                kind.is_sanitizers()
-                    || matches!(kind, CrashKind::Exit | CrashKind::BadCast | CrashKind::UndefinedBehavior)
+                crashes::is_from_check(kind)
+                    || matches!(kind, crashes::EXIT | crashes::BAD_CAST | crashes::UNDEFINED_BEHAVIOR)
             }
         };
         let evidence = &mut diagnosis.evidence;
@@ -128,13 +128,13 @@ impl ModuleRunner {
             evidence.label = label_of(self.target.module(), &crash.message);
         }
         evidence.locus = match crash.kind {
-            CrashKind::StackExhausted | CrashKind::StackOverflow => {
-                evidence.family = CrashKind::StackOverflow.name().to_owned();
+            crashes::STACK_EXHAUSTED | crashes::STACK_OVERFLOW => {
+                evidence.family = crashes::STACK_OVERFLOW.name().to_owned();
                 Locus::Recursion(stack.frames.into_iter().map(|(place, _)| place).collect())
             }
             // How far past its block an access lands decides which of the two it is.
-            CrashKind::HeapOverflow | CrashKind::OutOfBounds => {
-                evidence.family = CrashKind::OutOfBounds.name().to_owned();
+            crashes::HEAP_OVERFLOW | crashes::OUT_OF_BOUNDS => {
+                evidence.family = crashes::OUT_OF_BOUNDS.name().to_owned();
                 Locus::Stack(stack.frames)
             }
             _ => Locus::Stack(stack.frames),
@@ -158,7 +158,7 @@ impl ModuleRunner {
                     let own = self.blame([at], FaultClass::Other).for_people().0.swap_remove(0);
                     message += &format!(", in a loop in {own}");
                     // A `loop` has the line of whatever precedes it, so only its offset is of use.
-                    Locus::Loop(shim_target::Place { file: None, ..innermost(start) })
+                    Locus::Loop(shim_target::Frame { file: None, ..innermost(start) })
                 }
                 spin => {
                     let recurring =
@@ -237,10 +237,10 @@ impl Runner for ModuleRunner {
 
 fn ending_of(kind: CrashKind) -> FaultClass {
     match kind {
-        CrashKind::IndirectCall | CrashKind::Integer | CrashKind::StackExhausted | CrashKind::StackOverflow => {
+        crashes::INDIRECT_CALL | crashes::INTEGER | crashes::STACK_EXHAUSTED | crashes::STACK_OVERFLOW => {
             FaultClass::Other
         }
-        _ if kind.is_sanitizers() || kind == CrashKind::OutOfBounds => FaultClass::BadAccess,
+        _ if crashes::is_from_check(kind) || kind == crashes::OUT_OF_BOUNDS => FaultClass::BadAccess,
         _ => FaultClass::Deliberate,
     }
 }
@@ -248,14 +248,14 @@ fn ending_of(kind: CrashKind) -> FaultClass {
 fn explain_rejection(rejection: &Rejection, diagnosis: &mut Diagnosis) {
     let flag = |role| shell::quote(OsStr::new(&format!("{}={role}", rejection.message)));
     diagnosis.advice = match rejection.kind {
-        RejectionKind::UnknownImport => {
+        rejections::UNKNOWN_IMPORT => {
             Some(format!("decide with --import {}, {} or {}", flag("crash"), flag("reject"), flag("exit")))
         }
-        RejectionKind::OutOfMemory => Some("allow more with --max-memory".to_owned()),
-        RejectionKind::Harness => Some("the fault is in a step: check --call and --allocator".to_owned()),
+        rejections::OUT_OF_MEMORY => Some("allow more with --max-memory".to_owned()),
+        rejections::HARNESS => Some("the fault is in a step: check --call and --allocator".to_owned()),
         _ => None,
     };
-    if matches!(rejection.kind, RejectionKind::OutOfMemory | RejectionKind::Harness) {
+    if matches!(rejection.kind, rejections::OUT_OF_MEMORY | rejections::HARNESS) {
         diagnosis.unchecked = Some("the steps did not finish".to_owned());
     }
 }

@@ -5,19 +5,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use shim_settings::{Setting, Variables};
+use shim_cli::Request;
+use shim_settings::{Named, Setting, Variables};
 use shim_target::{InputShape, Scalar, Target};
-use wasm_harness::{CheckChoice, Checks, Harness, Options, typed};
+use wasm_harness::{Harness, Options, typed};
 use wasm_runtime::WasmTarget;
 
-use crate::flags::{TargetArgs, is_harness_file, parse_import, parse_mebibytes, parse_milliseconds};
+use crate::flags::{
+    CallFlags, FOLDER_VARIABLE, OptionFlags, STEPS_VARIABLE, TYPES_VARIABLE, is_harness_file, parse_import,
+};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub harness: Harness,
     pub options: Options,
-    /// The same target, as a command line that needs no variables would give it.
-    given: TargetArgs,
+    /// With `given`, the same target as a command line that needs no variables would give it.
+    file: PathBuf,
+    given: CallFlags,
+    /// The options that were flags.
+    typed: OptionFlags,
     type_names: Option<Setting>,
 }
 
@@ -31,29 +37,29 @@ struct Steps {
 }
 
 impl Settings {
-    pub fn resolve(arguments: &TargetArgs, variables: &Variables) -> Result<Self> {
-        let mut given = arguments.clone();
-        let mut type_names = None;
-        // A TARGET on the command line discards the variables that describe another.
-        if given.target.is_none() {
-            take_target(&mut given, variables)?;
-            type_names = variables.get(&["WASM_ARG_TYPES_CSV"]).cloned();
-        }
-        let file = given
-            .target
-            .take()
-            .context("no target: name a module or a harness on the command line, or set SHIM_TARGET")?;
+    pub fn resolve(request: &Request<'_>) -> Result<Self> {
+        let (variables, flags) = (request.variables, request.flags::<CallFlags>()?);
+        let file = request.target.clone();
+        let file = file.context("no target: name a module or a harness on the command line, or set SHIM_TARGET")?;
+        let (file, mut given, type_names) = match request.is_target_typed {
+            true => (file, flags.given, None),
+            false => {
+                let (file, given) = from_variables(file, flags.resolve(variables)?, &flags.given, variables)?;
+                (file, given, variables.get(TYPES_VARIABLE).cloned())
+            }
+        };
         let file = locate(file, variables);
         given.function = given.function.filter(|name| !name.is_empty());
         given.seed_csv = given.seed_csv.map(|csv| csv.trim().to_owned());
         let harness = harness(&file, &given)?;
-        given.target = Some(file);
-        Ok(Self { harness, options: options(arguments, variables)?, given, type_names })
+        let flags = request.flags::<OptionFlags>()?;
+        let options = flags.resolve(variables)?.options(&flags.given);
+        Ok(Self { harness, options, file, given, typed: flags.given, type_names })
     }
 
     pub fn of_harness_file(file: &Path, options: Options) -> Result<Self> {
-        let given = TargetArgs { target: Some(file.to_owned()), ..TargetArgs::default() };
-        Ok(Self { harness: Harness::read(file)?, options, given, type_names: None })
+        let (given, typed) = Default::default();
+        Ok(Self { harness: Harness::read(file)?, options, file: file.to_owned(), given, typed, type_names: None })
     }
 
     /// Checks the module against the settings. It is not yet compiled.
@@ -82,7 +88,7 @@ impl Settings {
     /// The command-line words that name this target, less its seed and its options.
     pub fn target_words(&self) -> Vec<OsString> {
         let given = &self.given;
-        let mut words: Vec<OsString> = given.target.iter().map(Into::into).collect();
+        let mut words = vec![self.file.clone().into_os_string()];
         words.extend(given.function.iter().map(Into::into));
         let steps = self.steps();
         for (flag, values) in [
@@ -98,42 +104,22 @@ impl Settings {
 
     /// Flags for the options: for every one, or only for those that are needed to say the same again.
     pub fn option_words(&self, every: bool) -> Vec<OsString> {
-        let given = &self.given;
-        let was_flag = [
-            given.engine.is_some(),
-            given.timeout.is_some(),
-            given.max_memory.is_some(),
-            given.exit_is_crash.is_some(),
-            given.skip_libc.is_some(),
-            given.sanitize.is_some() || given.no_sanitize,
-        ];
-        let pairs = named(&self.options).into_iter();
-        (pairs.zip(named(&Options::default())).zip(was_flag))
-            .filter(|((ours, default), was_flag)| every || *was_flag || ours != default)
-            .map(|(((name, value), _), _)| format!("--{name}={value}").into())
-            .collect()
+        let (defaults, typed) = (named(&OptionFlags::of(&Options::default())), named(&self.typed));
+        let mut options = named(&OptionFlags::of(&self.options));
+        options.retain(|option| every || !defaults.contains(option) || typed.contains(option));
+        options.iter().filter_map(Named::flag).collect()
     }
 
     /// The variables that say all this, from any folder. An empty one is to be unset.
     pub fn variables(&self) -> Result<Vec<(String, OsString)>> {
-        let given = &self.given;
-        let file = std::path::absolute(given.target.as_deref().unwrap_or(Path::new(".")))?;
         let steps = Some(self.steps()).filter(|steps| *steps != Steps::default());
         let steps = steps.as_ref().map(serde_json::to_string).transpose()?;
-        let mut variables = vec![("SHIM_TARGET".to_owned(), file.into())];
-        for (key, value) in [
-            ("SHIM_FUNCTION", &given.function),
-            ("SHIM_SEED_CSV", &given.seed_csv),
-            ("SHIM_ALLOCATOR", &given.allocator),
-            ("SHIM_STEPS", &steps),
-            ("SHIM_SERVER", &None),
-        ] {
-            variables.push((key.to_owned(), value.clone().unwrap_or_default().into()));
-        }
-        for (name, value) in named(&self.options) {
-            let key = format!("SHIM_{}", name.to_uppercase().replace('-', "_"));
-            variables.push((key, value.into()));
-        }
+        let mut variables = vec![("SHIM_TARGET".to_owned(), std::path::absolute(&self.file)?.into())];
+        variables.extend(Named::all_of(&self.given)?.iter().map(Named::variable));
+        variables.push((STEPS_VARIABLE.to_owned(), steps.unwrap_or_default().into()));
+        variables.push(("SHIM_SERVER".to_owned(), OsString::new()));
+        let options = named(&OptionFlags::of(&self.options));
+        variables.extend(options.iter().filter(|option| option.value.is_some()).map(Named::variable));
         Ok(variables)
     }
 
@@ -147,42 +133,20 @@ impl Settings {
     }
 }
 
-/// Each option by the name of its flag.
-fn named(options: &Options) -> [(&'static str, String); 6] {
-    [
-        ("engine", options.engine.to_string()),
-        ("timeout", options.timeout_ms.to_string()),
-        ("max-memory", options.max_memory_mib.to_string()),
-        ("exit-is-crash", options.exit_is_crash.to_string()),
-        ("skip-libc", options.skip_libc.to_string()),
-        ("sanitize", options.check_choice().to_string()),
-    ]
+fn named(options: &OptionFlags) -> Vec<Named> {
+    Named::all_of(options).expect("every option is a word or a number")
 }
 
-fn options(flags: &TargetArgs, variables: &Variables) -> Result<Options> {
-    let default = Options::default();
-    let engine = variables.or_parsed(flags.engine, &["SHIM_ENGINE"])?;
-    let timeout = variables.or_converted(flags.timeout, &["SHIM_TIMEOUT"], parse_milliseconds)?;
-    let memory = variables.or_converted(flags.max_memory, &["SHIM_MAX_MEMORY"], parse_mebibytes)?;
-    let is_off =
-        variables.or_switch(flags.no_sanitize.then_some(true), &["SHIM_NO_SANITIZE", "SHIM_NO_SANITIZER_REPLAY"])?;
-    let named = variables.or_parsed(flags.sanitize, &["SHIM_SANITIZE"])?.filter(|_| !flags.no_sanitize);
-    let checks = named.unwrap_or(if is_off { CheckChoice::Exactly(Checks::default()) } else { CheckChoice::Default });
-    Ok(Options {
-        engine: engine.unwrap_or(default.engine),
-        timeout_ms: timeout.unwrap_or(default.timeout_ms),
-        max_memory_mib: memory.unwrap_or(default.max_memory_mib),
-        exit_is_crash: variables.or_switch(flags.exit_is_crash, &["SHIM_EXIT_IS_CRASH"])?,
-        skip_libc: variables.or_switch(flags.skip_libc, &["SHIM_SKIP_LIBC", "WASI_FILTER"])?,
-        ..default.with_checks(checks)
-    })
-}
-
-/// Fills in the target from the variables.
-fn take_target(given: &mut TargetArgs, variables: &Variables) -> Result<()> {
-    let Some(mut file) = given.target_word(variables) else {
-        return Ok(());
-    };
+/// The file and the call, where TARGET is a variable. `typed` is the part of `given` that flags gave.
+fn from_variables(
+    mut file: PathBuf,
+    mut given: CallFlags,
+    typed: &CallFlags,
+    variables: &Variables,
+) -> Result<(PathBuf, CallFlags)> {
+    if is_harness_file(&file) {
+        given.function = typed.function.clone();
+    }
     // The variable may hold all three words, unless it is one path with spaces in it.
     let text = file.to_string_lossy().into_owned();
     if let Some((first, rest)) = text.split_once(' ')
@@ -192,18 +156,11 @@ fn take_target(given: &mut TargetArgs, variables: &Variables) -> Result<()> {
         let (function, csv) = rest.trim().split_once(' ').unzip();
         file = first.into();
         given.function = Some(function.unwrap_or(rest.trim()).to_owned());
-        given.seed_csv = csv.map(str::to_owned);
+        given.seed_csv = csv.map(str::to_owned).or(given.seed_csv);
     }
-    if !is_harness_file(&file) {
-        let keys = ["SHIM_FUNCTION", "TARGET_FUNCTION"];
-        given.function = variables.or_text(given.function.take(), &keys);
-    }
-    given.seed_csv = variables.or_text(given.seed_csv.take(), &["SHIM_SEED_CSV", "WASM_ARG_CSV"]);
-    given.allocator = variables.or_text(given.allocator.take(), &["SHIM_ALLOCATOR"]);
-    given.target = Some(file);
 
-    let Some(setting) = variables.get(&["SHIM_STEPS"]) else {
-        return Ok(());
+    let Some(setting) = variables.get(STEPS_VARIABLE) else {
+        return Ok((file, given));
     };
     let steps: Steps = setting.convert(|json| serde_json::from_str(json))?;
     for (flags, steps) in [(&mut given.setup, steps.setup), (&mut given.call, steps.call)] {
@@ -214,18 +171,18 @@ fn take_target(given: &mut TargetArgs, variables: &Variables) -> Result<()> {
     let imports = steps.import.iter().map(|text| parse_import(text));
     let imports: Vec<_> = setting.convert(|_| imports.collect::<Result<_>>())?;
     given.import.splice(..0, imports);
-    Ok(())
+    Ok((file, given))
 }
 
 /// A file that is not here may be in `LOCAL_WASM_DIR`.
 fn locate(file: PathBuf, variables: &Variables) -> PathBuf {
-    match variables.get(&["LOCAL_WASM_DIR"]) {
+    match variables.get(FOLDER_VARIABLE) {
         Some(folder) if !file.exists() && Path::new(&folder.value).is_dir() => Path::new(&folder.value).join(file),
         _ => file,
     }
 }
 
-fn harness(file: &Path, given: &TargetArgs) -> Result<Harness> {
+fn harness(file: &Path, given: &CallFlags) -> Result<Harness> {
     let mut harness = if is_harness_file(file) {
         ensure!(given.function.is_none(), "{} says what to call, so it takes no FUNCTION", file.display());
         Harness::read(file)?

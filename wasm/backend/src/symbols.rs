@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
-use shim_target::Place;
+use shim_target::Frame;
 use wasm_analysis::AnalysedModule;
 use wasm_module::libraries;
 
@@ -50,23 +50,23 @@ impl<'a> Symbols<'a> {
     }
 
     /// Where a function starts.
-    pub fn home_of(&self, function: u32) -> Option<Place> {
+    pub fn home_of(&self, function: u32) -> Option<Frame> {
         let code = &self.module.body(function)?.range;
         let first_line = self.lines_in(code.start as u32..code.end as u32).next();
         self.places_at(first_line.map_or(code.start as u32, |(offset, ..)| offset)).pop()
     }
 
     /// Innermost first. There is at least one.
-    pub fn places_at(&self, offset: u32) -> Vec<Place> {
+    pub fn places_at(&self, offset: u32) -> Vec<Frame> {
         let function = self.module.frame_at(offset).function;
-        let bare = Place { function: Some(function), offset: Some(offset), ..Place::default() };
+        let bare = Frame { function: Some(function), offset: Some(offset), ..Frame::default() };
         let mut places = Vec::new();
         let frames = self.dwarf.as_ref().map(|dwarf| dwarf.find_frames(self.address(offset)).skip_all_loads());
         if let Some(mut frames) = frames.and_then(|frames| self.noting_damage(frames)) {
             while let Some(frame) = self.noting_damage(frames.next()).flatten() {
                 let name = frame.function.as_ref().and_then(|name| name.raw_name().ok());
                 let location = frame.location.as_ref();
-                places.push(Place {
+                places.push(Frame {
                     name: name.map(|name| demangle(&name)),
                     file: location.and_then(|location| location.file).map(str::to_owned),
                     line: location.and_then(|location| location.line),
@@ -77,7 +77,7 @@ impl<'a> Symbols<'a> {
             }
         }
         let host = places.pop().unwrap_or_else(|| bare.clone());
-        places.push(Place { name: self.name(function).or(host.name), inlined: false, ..host });
+        places.push(Frame { name: self.name(function).or(host.name), inlined: false, ..host });
         places
     }
 

@@ -9,6 +9,7 @@ use wasm_instrument::shadow::{
 };
 use wasm_wasi::LinearMemory;
 
+use crate::crashes;
 use crate::guest::Guest;
 use crate::steps::run::{Ending, StepFault};
 use crate::stop::{Cause, Fault, Stop, Trap};
@@ -56,7 +57,7 @@ fn caught(guest: &mut dyn Guest) -> Option<Fault> {
             let (frame, room) = (bytes(size), bytes(area.high - area.low));
             let message =
                 format!("the stack in linear memory overflowed: no room for a frame of {frame} in its {room}");
-            Some(Fault::new(CrashKind::StackOverflow, message))
+            Some(Fault::new(crashes::STACK_OVERFLOW, message))
         }
         _ => None,
     }
@@ -78,13 +79,13 @@ impl HeapView<'_> {
         let access = format!("{verb} of {} at {address:#x}", bytes(size));
         let bad = self.first_forbidden(address, size).unwrap_or(address);
         if self.sanitizer.guards_null && bad < NULL_PAGE_BYTES {
-            return Fault::new(CrashKind::NullAccess, format!("{access}, through a null pointer"));
+            return Fault::new(crashes::NULL_ACCESS, format!("{access}, through a null pointer"));
         }
         let Some(block) = self.block_from(bad.saturating_add(HEADER_BYTES)) else {
             // WASI has written over the header.
-            return Fault::new(CrashKind::HeapOverflow, format!("{access}, outside its heap block"));
+            return Fault::new(crashes::HEAP_OVERFLOW, format!("{access}, outside its heap block"));
         };
-        let kind = if block.is_freed { CrashKind::UseAfterFree } else { CrashKind::HeapOverflow };
+        let kind = if block.is_freed { crashes::USE_AFTER_FREE } else { crashes::HEAP_OVERFLOW };
         let place = match bad == address {
             true => block.place_of(address),
             false => block.place_of_range(address, size),
@@ -96,12 +97,12 @@ impl HeapView<'_> {
         match self.block_from(address).filter(|block| address - block.address <= block.size) {
             Some(block) if block.address == address => {
                 let message = format!("second free of the heap block of {} at {address:#x}", bytes(block.size));
-                self.about(&block, CrashKind::DoubleFree, message)
+                self.about(&block, crashes::DOUBLE_FREE, message)
             }
             Some(block) => {
-                self.about(&block, CrashKind::InvalidFree, format!("free of {address:#x}, {}", block.place_of(address)))
+                self.about(&block, crashes::INVALID_FREE, format!("free of {address:#x}, {}", block.place_of(address)))
             }
-            None => Fault::new(CrashKind::InvalidFree, format!("free of {address:#x}, which is no block of the heap")),
+            None => Fault::new(crashes::INVALID_FREE, format!("free of {address:#x}, which is no block of the heap")),
         }
     }
 

@@ -9,12 +9,14 @@ mod bindings;
 mod build;
 #[allow(unsafe_code)]
 mod clock;
+pub mod crashes;
 mod engine;
 mod failed_check;
 mod guest;
 mod import_state;
 mod imports;
 mod large_stack;
+pub mod rejections;
 mod session;
 mod snapshot;
 mod state;

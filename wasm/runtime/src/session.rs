@@ -11,7 +11,6 @@ use wasm_instrument::layout::GROWTH_REFUSED;
 
 use crate::clock::{Clock, TimedInstance};
 use crate::engine::compiled::CompiledModule;
-use crate::failed_check;
 use crate::guest::Guest;
 use crate::snapshot::Snapshot;
 use crate::state::{counters, coverage};
@@ -19,6 +18,7 @@ use crate::steps::program::Program;
 use crate::steps::run::{Ending, Interpreter};
 use crate::stop::{Cause, Stop};
 use crate::verdict::judge::judge;
+use crate::{crashes, failed_check};
 
 /// Set-up may take this long, or ten times an input's limit if that is more.
 const SETUP_LIMIT: Duration = Duration::from_secs(10);
@@ -55,7 +55,8 @@ impl std::fmt::Display for SetupFault {
         write!(f, "{}: {message}", kind.name())?;
         stack
             .first()
-            .map_or(Ok(()), |frame| write!(f, ", in function {} at offset {:#x}", frame.function, frame.offset))
+            .and_then(|frame| frame.function.zip(frame.offset))
+            .map_or(Ok(()), |(function, offset)| write!(f, ", in function {function} at offset {offset:#x}"))
     }
 }
 
@@ -78,7 +79,7 @@ impl PreparedInstance {
         clock.set_limit(limit);
         if let Err((step, ending)) = ending {
             let ending = failed_check::explain(instance.guest(), ending);
-            if matches!(&ending, Ending::Stopped(Stop { cause: Cause::Fault(fault), .. }) if fault.kind.is_sanitizers())
+            if matches!(&ending, Ending::Stopped(Stop { cause: Cause::Fault(fault), .. }) if crashes::is_from_check(fault.kind))
             {
                 let Outcome::Crash(crash) = judge(instance.guest(), program, options, step, ending)? else {
                     bail!("set-up failed at {step}");

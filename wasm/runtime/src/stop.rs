@@ -3,6 +3,8 @@
 use shim_target::CrashKind;
 use wasm_wasi::{Halt, OutOfBounds};
 
+use crate::crashes;
+
 #[derive(Debug)]
 pub struct Stop {
     pub cause: Cause,
@@ -70,17 +72,17 @@ pub enum Trap {
 impl Trap {
     pub fn describe(self) -> (CrashKind, &'static str) {
         match self {
-            Self::MemoryOutOfBounds => (CrashKind::OutOfBounds, "out-of-bounds memory access"),
-            Self::TableOutOfBounds => (CrashKind::IndirectCall, "table index out of bounds"),
-            Self::NullFunction => (CrashKind::IndirectCall, "indirect call to an empty table slot"),
-            Self::WrongSignature => (CrashKind::IndirectCall, "indirect call to a function of another type"),
-            Self::DivisionByZero => (CrashKind::Integer, "integer division by zero"),
-            Self::IntegerOverflow => (CrashKind::Integer, "integer overflow"),
-            Self::InvalidConversion => (CrashKind::Integer, "conversion of NaN to an integer"),
-            Self::Unreachable => (CrashKind::Unreachable, "unreachable instruction executed"),
-            Self::StackExhausted => (CrashKind::StackExhausted, "call stack exhausted"),
-            Self::UncaughtException => (CrashKind::Exception, "uncaught exception"),
-            Self::NullException => (CrashKind::Exception, "throw of a null exception"),
+            Self::MemoryOutOfBounds => (crashes::OUT_OF_BOUNDS, "out-of-bounds memory access"),
+            Self::TableOutOfBounds => (crashes::INDIRECT_CALL, "table index out of bounds"),
+            Self::NullFunction => (crashes::INDIRECT_CALL, "indirect call to an empty table slot"),
+            Self::WrongSignature => (crashes::INDIRECT_CALL, "indirect call to a function of another type"),
+            Self::DivisionByZero => (crashes::INTEGER, "integer division by zero"),
+            Self::IntegerOverflow => (crashes::INTEGER, "integer overflow"),
+            Self::InvalidConversion => (crashes::INTEGER, "conversion of NaN to an integer"),
+            Self::Unreachable => (crashes::UNREACHABLE, "unreachable instruction executed"),
+            Self::StackExhausted => (crashes::STACK_EXHAUSTED, "call stack exhausted"),
+            Self::UncaughtException => (crashes::EXCEPTION, "uncaught exception"),
+            Self::NullException => (crashes::EXCEPTION, "throw of a null exception"),
         }
     }
 }

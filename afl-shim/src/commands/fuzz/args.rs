@@ -3,53 +3,73 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use campaign::afl::InstanceRole;
-use shim_settings::{Variables, parse_switch};
+use serde::{Deserialize, Deserializer, Serialize};
+use shim_settings::{Flags, Variables, parse_switch, parse_within, switch, value_type};
 
-use crate::backend::choice::Choice;
+use crate::choice::Choice;
 
 /// More instances than any machine has cores is a slip of the finger.
 const MOST_JOBS: usize = 1024;
 
+/// Where afl-fuzz is, if it is not on the PATH.
+pub const AFL_FOLDER_VARIABLE: &str = "SHIM_AFL_DIR";
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// A seed file, or a folder of them (repeatable) [env: SHIM_SEEDS]
-    #[arg(short = 'i', long, value_name = "DIR")]
-    seeds: Vec<PathBuf>,
-    /// The output folder, which is resumed if it exists [default: out] [env: SHIM_OUT]
-    #[arg(short, long)]
-    out: Option<PathBuf>,
-    /// How many afl-fuzz instances to run [default: 1] [env: SHIM_JOBS]
-    #[arg(short, long, value_name = "N", value_parser = parse_jobs)]
-    jobs: Option<usize>,
-    /// Stop after this long; 0 only replays what there is [default: at Ctrl-C] [env: SHIM_SECONDS]
-    #[arg(short = 'V', long, value_parser = parse_seconds)]
-    seconds: Option<u64>,
-    /// Stop at the first crash or hang that a replay confirms [env: SHIM_UNTIL_FINDING]
-    #[arg(long)]
-    until_finding: bool,
-    /// Stop at the first input that meets a @goal [env: SHIM_STOP_AT_GOAL]
-    #[arg(long)]
-    stop_at_goal: bool,
-    /// Do without comparison feedback [env: SHIM_NO_CMPLOG]
-    #[arg(long)]
-    no_cmplog: bool,
-    /// Try no inputs beside afl-fuzz, only through it [env: SHIM_NO_SCREENING]
-    #[arg(long)]
-    no_screening: bool,
-    /// Share OUT with other containers or machines, as `main` or `secondary` [env: SHIM_ROLE]
-    #[arg(long, value_parser = parse_is_main)]
-    role: Option<bool>,
-    /// Our name in a shared OUT [default: `default` for the main, else the host's] [env: SHIM_INSTANCE]
-    #[arg(long, value_name = "NAME")]
-    instance: Option<String>,
+    #[command(flatten)]
+    campaign: Flags<CampaignFlags>,
     #[command(flatten)]
     pub choice: Choice,
     /// Further arguments for afl-fuzz
     #[arg(last = true)]
     pub afl_args: Vec<OsString>,
 }
+
+#[derive(clap::Args, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CampaignFlags {
+    /// A seed file, or a folder of them (repeatable)
+    #[arg(short = 'i', long, value_name = "DIR")]
+    #[serde(deserialize_with = "one_path")]
+    seeds: Vec<PathBuf>,
+    /// The output folder, which is resumed if it exists [default: out]
+    #[arg(short, long)]
+    out: Option<PathBuf>,
+    /// How many afl-fuzz instances to run [default: 1]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<Jobs>,
+    /// Stop after this long; 0 only replays what there is [default: at Ctrl-C]
+    #[arg(short = 'V', long)]
+    seconds: Option<Seconds>,
+    /// Stop at the first crash or hang that a replay confirms
+    #[arg(long)]
+    #[serde(deserialize_with = "switch")]
+    until_finding: bool,
+    /// Stop at the first input that meets a @goal
+    #[arg(long)]
+    #[serde(deserialize_with = "switch")]
+    stop_at_goal: bool,
+    /// Do without comparison feedback
+    #[arg(long)]
+    #[serde(deserialize_with = "switch")]
+    no_cmplog: bool,
+    /// Try no inputs beside afl-fuzz, only through it
+    #[arg(long)]
+    #[serde(deserialize_with = "switch")]
+    no_screening: bool,
+    /// Share OUT with other containers or machines, as `main` or `secondary`
+    #[arg(long)]
+    role: Option<IsMain>,
+    /// Our name in a shared OUT [default: `default` for the main, else the host's]
+    #[arg(long, value_name = "NAME")]
+    instance: Option<String>,
+}
+
+value_type!(Jobs(usize), |text| parse_within(text, "a number of instances", 1..=MOST_JOBS));
+value_type!(Seconds(u32), |text| text.parse().ok().context("expected a whole number of seconds"));
+value_type!(IsMain(bool), parse_is_main);
 
 /// The flags, with the variables and defaults filled in.
 pub struct FuzzOptions {
@@ -68,30 +88,25 @@ pub struct FuzzOptions {
 impl Args {
     pub fn resolve(&self, variables: &Variables) -> Result<FuzzOptions> {
         campaign::afl::check_arguments(&self.afl_args)?;
-        let switch = |flag: bool, key| variables.or_switch(flag.then_some(true), &[key]);
-        let mut seeds = self.seeds.clone();
-        if seeds.is_empty() {
-            seeds.extend(variables.or_text::<PathBuf>(None, &["SHIM_SEEDS"]));
-        }
+        let flags = self.campaign.resolve(variables)?;
         Ok(FuzzOptions {
-            seeds,
-            out: variables.or_text(self.out.clone(), &["SHIM_OUT"]),
-            afl_folder: variables.or_text(None, &["SHIM_AFL_DIR"]),
-            jobs: (variables.or_converted(self.jobs, &["SHIM_JOBS"], parse_jobs)?).unwrap_or(1),
-            seconds: variables.or_converted(self.seconds, &["SHIM_SECONDS"], parse_seconds)?,
-            until_finding: switch(self.until_finding, "SHIM_UNTIL_FINDING")?,
-            stop_at_goal: switch(self.stop_at_goal, "SHIM_STOP_AT_GOAL")?,
-            cmplog: !switch(self.no_cmplog, "SHIM_NO_CMPLOG")?,
-            screening: !switch(self.no_screening, "SHIM_NO_SCREENING")?,
-            role: self.role(variables)?,
+            role: flags.role()?,
+            seeds: flags.seeds,
+            out: flags.out,
+            afl_folder: variables.get(AFL_FOLDER_VARIABLE).map(|setting| setting.value.clone().into()),
+            jobs: flags.jobs.map_or(1, |jobs| jobs.0),
+            seconds: flags.seconds.map(|seconds| seconds.0.into()),
+            until_finding: flags.until_finding,
+            stop_at_goal: flags.stop_at_goal,
+            cmplog: !flags.no_cmplog,
+            screening: !flags.no_screening,
         })
     }
+}
 
-    fn role(&self, variables: &Variables) -> Result<Option<InstanceRole>> {
-        let keys = ["SHIM_ROLE", "MASTER_AFL_NODE"];
-        let is_main = variables.or_converted(self.role, &keys, parse_is_main)?;
-        let keys = ["SHIM_INSTANCE", "WAFL_INSTANCE_ID"];
-        Ok(match (is_main, variables.or_text(self.instance.clone(), &keys)) {
+impl CampaignFlags {
+    fn role(&self) -> Result<Option<InstanceRole>> {
+        Ok(match (self.role.map(|role| role.0), self.instance.clone()) {
             (None, None) => None,
             // The numbering of a Kubernetes Indexed Job.
             (is_main, Some(name)) => Some(InstanceRole { is_main: is_main.unwrap_or(name == "0"), name }),
@@ -116,12 +131,7 @@ fn parse_is_main(text: &str) -> Result<bool> {
     }
 }
 
-fn parse_jobs(text: &str) -> Result<usize> {
-    let jobs = text.parse().unwrap_or(0);
-    ensure!((1..=MOST_JOBS).contains(&jobs), "expected a number of instances, from 1 to {MOST_JOBS}");
-    Ok(jobs)
-}
-
-fn parse_seconds(text: &str) -> Result<u64> {
-    Ok(text.parse::<u32>().ok().context("expected a whole number of seconds")?.into())
+/// A variable holds one path, which may have commas in it.
+fn one_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    Ok(vec![PathBuf::deserialize(deserializer)?])
 }

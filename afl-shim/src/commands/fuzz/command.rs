@@ -11,7 +11,7 @@ use shim_cli::{Verdict, terminal};
 use shim_settings::Variables;
 use shim_target::{Backend, Runner};
 
-use crate::backend::choice;
+use crate::choice;
 use crate::commands::fuzz::args::{Args, FuzzOptions};
 use crate::commands::fuzz::stop::StopSignals;
 use crate::commands::fuzz::watch::{self, Examiner};

@@ -11,7 +11,7 @@ use shim_cli::{Verdict, shell};
 use shim_target::Backend;
 use shim_target::text::{self, count};
 
-use crate::backend::choice;
+use crate::choice;
 use crate::commands::fuzz::watch::Examiner;
 use crate::commands::status;
 use crate::explain;

@@ -30,7 +30,7 @@ struct CountsFile {
 
 #[derive(Serialize)]
 struct Row {
-    kind: &'static str,
+    kind: String,
     message: String,
     count: Counter,
     /// The name of a file in the same folder.
@@ -54,7 +54,7 @@ impl Counts {
     }
 
     /// Adds a row with a count of 1, and saves it at once.
-    pub fn begin(&mut self, kind: &'static str, message: &str, sample: String) -> Result<Counter> {
+    pub fn begin(&mut self, kind: &str, message: &str, sample: String) -> Result<Counter> {
         let count = Counter(Arc::new(AtomicU64::new(1)));
         let mut file = lock(&self.0);
         if file.counts.is_empty() {
@@ -62,7 +62,7 @@ impl Counts {
             let saver = thread::Builder::new().name("counts-saver".into());
             saver.spawn(move || keep_saving(&shared))?;
         }
-        file.counts.push(Row { kind, message: message.to_owned(), count: count.clone(), sample });
+        file.counts.push(Row { kind: kind.to_owned(), message: message.to_owned(), count: count.clone(), sample });
         file.save_if_changed()?;
         Ok(count)
     }

@@ -68,7 +68,13 @@ fn name_of(crash: &Crash) -> String {
 }
 
 fn stack_key(crash: &Crash) -> u64 {
-    fingerprint(crash.stack.iter().take(FRAMES_COMPARED).flat_map(|frame| frame.offset.to_le_bytes()))
+    fingerprint(
+        crash
+            .stack
+            .iter()
+            .take(FRAMES_COMPARED)
+            .flat_map(|frame| frame.offset.or(frame.line).unwrap_or(0).to_le_bytes()),
+    )
 }
 
 /// Saves the inputs that fail a [`Target::check`]. The build that afl-fuzz runs cannot see them fail.

@@ -84,8 +84,8 @@ fn group_of<'a>(
 
 /// The same for messages that differ only in numbers. `kind` is a [`RejectionKind::name`].
 pub fn message_key(kind: &str, message: &str) -> u64 {
-    // The digits in an import's name tell it from other imports.
-    if kind == RejectionKind::UnknownImport.name() {
+    // The digits in a name tell it from other names.
+    if kind.starts_with("unknown-") {
         return fingerprint(message.bytes());
     }
     let mut rest = message.as_bytes();

@@ -42,7 +42,12 @@ fn rejections(out: &Path) -> (Value, BTreeMap<String, Vec<u8>>) {
 fn the_first_input_of_each_crash_site_outlives_a_restart() {
     let out = tempfile::tempdir().unwrap();
     for (site, input) in [(0xAB, b"first"), (0xAB, b"later"), (0xCD, b"other")] {
-        note(&mut keeper(out.path()), Outcome::Crash(crash(CrashKind::Integer, site)), input, &mut []);
+        note(
+            &mut keeper(out.path()),
+            Outcome::Crash(crash(CrashKind::new("integer", shim_target::Signal::Arithmetic), site)),
+            input,
+            &mut [],
+        );
     }
     let expected = [
         ("integer-00000000000000ab".to_owned(), b"first".to_vec()),
@@ -70,8 +75,8 @@ fn doubtful_rejections_are_counted_and_sampled() {
     let out = tempfile::tempdir().unwrap();
     let mut keeper = keeper(out.path());
     for input in [b"a", b"a", b"b", b"c", b"d"] {
-        note(&mut keeper, rejected(RejectionKind::UnknownImport, "a"), input, &mut []);
-        note(&mut keeper, rejected(RejectionKind::Require, "sure"), input, &mut []);
+        note(&mut keeper, rejected(RejectionKind::doubtful("unknown-import"), "a"), input, &mut []);
+        note(&mut keeper, rejected(RejectionKind::certain("require"), "sure"), input, &mut []);
     }
     drop(keeper);
 
@@ -88,7 +93,7 @@ fn endless_messages_share_one_row() {
     let out = tempfile::tempdir().unwrap();
     let mut keeper = keeper(out.path());
     for word in ('\u{100}'..).take(1000) {
-        let outcome = rejected(RejectionKind::Harness, &format!("at {word}"));
+        let outcome = rejected(RejectionKind::doubtful("harness"), &format!("at {word}"));
         note(&mut keeper, outcome, b"x", &mut []);
     }
     drop(keeper);
@@ -103,10 +108,10 @@ fn messages_that_differ_only_in_numbers_share_one_row() {
     let out = tempfile::tempdir().unwrap();
     let mut keeper = keeper(out.path());
     for message in ["byte 7 at 0x1f", "byte -120 at 0xABC0", "byte 2.5 at 3", "bytes 7 at 0x1f"] {
-        note(&mut keeper, rejected(RejectionKind::Harness, message), b"x", &mut []);
+        note(&mut keeper, rejected(RejectionKind::doubtful("harness"), message), b"x", &mut []);
     }
     for import in ["env.log2", "env.log10"] {
-        note(&mut keeper, rejected(RejectionKind::UnknownImport, import), b"x", &mut []);
+        note(&mut keeper, rejected(RejectionKind::doubtful("unknown-import"), import), b"x", &mut []);
     }
     drop(keeper);
 
@@ -121,6 +126,18 @@ fn a_failed_check_is_saved_again_only_if_the_stored_input_now_passes() {
     /// Fails its check on a first byte of this value or more.
     struct Buffer(u8);
     impl Target for Buffer {
+        shim_target::without!(
+            preparing,
+            settling,
+            screening,
+            timeout,
+            comparisons,
+            interrupts,
+            distances,
+            dictionary,
+            shape
+        );
+
         fn map_size(&self) -> usize {
             0
         }
@@ -128,14 +145,34 @@ fn a_failed_check_is_saved_again_only_if_the_stored_input_now_passes() {
             Ok(Outcome::Ok)
         }
         fn check(&mut self, input: &[u8]) -> Result<Checked> {
-            Ok(if input[0] < self.0 { Checked::Passed } else { Checked::Failed(crash(CrashKind::HeapOverflow, 0xAB)) })
+            Ok(if input[0] < self.0 {
+                Checked::Passed
+            } else {
+                Checked::Failed(crash(CrashKind::new("heap-overflow", shim_target::Signal::Abort), 0xAB))
+            })
+        }
+
+        fn adds_checks(&self) -> bool {
+            false
+        }
+
+        fn prepare_checks(&mut self) -> anyhow::Result<()> {
+            Ok(())
         }
     }
 
     let out = tempfile::tempdir().unwrap();
     let after_a_process = |size: u8, index: u8| {
         let mut failed = FailedChecks::new(out.path());
-        let mut note = |index| failed.note(&mut Buffer(size), &crash(CrashKind::HeapOverflow, 0xAB), &[index]).unwrap();
+        let mut note = |index| {
+            failed
+                .note(
+                    &mut Buffer(size),
+                    &crash(CrashKind::new("heap-overflow", shim_target::Signal::Abort), 0xAB),
+                    &[index],
+                )
+                .unwrap()
+        };
         assert_eq!([note(index), note(index + 1)], [true, false]);
         files(out.path().join("sanitizer/crashes"))
     };

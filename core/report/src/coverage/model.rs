@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use findings::{Bug, Folder};
-use shim_target::Place;
+use shim_target::Frame;
 use wasm_backend::Symbols;
 use wasm_instrument::{InstrumentPlan, instrument};
 use wasm_module::libraries;
@@ -29,7 +29,7 @@ pub struct Function {
     pub name: Option<String>,
     pub code: Range<u32>,
     /// Where it starts in the source.
-    pub home: Option<Place>,
+    pub home: Option<Frame>,
     pub is_library: bool,
     /// Counts of runs add up those of all inputs, each of which gives at most 255.
     pub calls: u64,

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use shim_target::Place;
+use shim_target::Frame;
 
 use crate::html::text::Text;
 use crate::triage::finding::Finding;
@@ -36,7 +36,7 @@ pub fn write(html: &mut String, findings: &[Finding]) -> fmt::Result {
     Ok(())
 }
 
-fn write_stack(html: &mut String, stack: &[Place]) -> fmt::Result {
+fn write_stack(html: &mut String, stack: &[Frame]) -> fmt::Result {
     for place in stack.iter().take(FRAMES_SHOWN) {
         writeln!(html, "  in <a href=#f{}>{}</a>", place.function.unwrap_or_default(), Text(&place.to_string()))?;
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use shim_target::Place;
+use shim_target::Frame;
 
 use crate::coverage::model::Coverage;
 
@@ -40,7 +40,7 @@ impl Sources {
     }
 
     /// The anchor and the text of a place's line.
-    pub fn line(&self, place: &Place) -> Option<(String, &str)> {
+    pub fn line(&self, place: &Frame) -> Option<(String, &str)> {
         let (source, line) = (self.get(place.file.as_deref()?)?, place.line?);
         Some((format!("s{}-{line}", source.number), source.lines.get((line as usize).checked_sub(1)?)?))
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use findings::{Bug, Folder, GLANCE, State, files, is_same_fault};
 use serde::Serialize;
-use shim_target::{Backend, Diagnosis, Opinion, Outcome, Place, Related, Runner};
+use shim_target::{Backend, Diagnosis, Frame, Opinion, Outcome, Related, Runner};
 
 use crate::triage::minimize;
 
@@ -24,7 +24,7 @@ pub struct Finding {
     pub state: State,
     pub kind: String,
     pub message: String,
-    pub stack: Vec<Place>,
+    pub stack: Vec<Frame>,
     /// The library function that the first frame had called.
     pub called: Option<String>,
     pub related: Vec<Related>,

@@ -42,6 +42,8 @@ impl Toy {
 }
 
 impl Target for Toy {
+    shim_target::without!(preparing, settling, interrupts, distances, dictionary, shape);
+
     fn map_size(&self) -> usize {
         16
     }
@@ -86,6 +88,10 @@ impl Target for Toy {
     fn check(&mut self, input: &[u8]) -> Result<Checked> {
         Ok(self.check.as_ref().unwrap()(input))
     }
+
+    fn prepare_comparing(&mut self) -> anyhow::Result<()> {
+        self.prepare()
+    }
 }
 
 fn crash(kind: CrashKind, site: u64) -> Box<Crash> {
@@ -93,11 +99,15 @@ fn crash(kind: CrashKind, site: u64) -> Box<Crash> {
 }
 
 fn crash_if(condition: bool) -> Outcome {
-    if condition { Outcome::Crash(crash(CrashKind::Abort, 1)) } else { Outcome::Ok }
+    if condition { Outcome::Crash(crash(CrashKind::new("abort", shim_target::Signal::Abort), 1)) } else { Outcome::Ok }
 }
 
 fn overflow_if(condition: bool) -> Checked {
-    if condition { Checked::Failed(crash(CrashKind::HeapOverflow, 0xAB)) } else { Checked::Passed }
+    if condition {
+        Checked::Failed(crash(CrashKind::new("heap-overflow", shim_target::Signal::Abort), 0xAB))
+    } else {
+        Checked::Passed
+    }
 }
 
 fn spin(time: Duration) {
@@ -183,7 +193,7 @@ fn a_known_failure_leaves_the_checks_to_other_entries() {
 fn each_doubtful_input_is_counted_once_between_the_screener_and_afl_fuzz() {
     let target = toy(|input, map, _| {
         map[2 + usize::from(input[0] % 8)] = 1;
-        Outcome::Rejected(Rejection { kind: RejectionKind::Harness, message: format!("byte {}", input[0]) })
+        Outcome::Rejected(Rejection { kind: RejectionKind::doubtful("harness"), message: format!("byte {}", input[0]) })
     });
     let mut trial = Trial::new(target, 64, &[b"a"]).after(5000);
     let handed_over = std::iter::from_fn(|| trial.search.take_find()).count() as u64;
@@ -223,8 +233,8 @@ fn a_crash_site_is_saved_for_each_of_its_callers() {
     let target = toy(|input, map, _| {
         let caller = input[0] % 3;
         map[2 + usize::from(caller)] = 1;
-        let mut crash = crash(CrashKind::OutOfBounds, 1);
-        crash.stack = [9, caller.into()].map(|offset| Frame { function: 0, name: None, offset }).into();
+        let mut crash = crash(CrashKind::new("out-of-bounds", shim_target::Signal::Segmentation), 1);
+        crash.stack = [9, caller.into()].map(|offset| Frame { offset: Some(offset), ..Frame::default() }).into();
         if caller == 0 { Outcome::Ok } else { Outcome::Crash(crash) }
     });
     assert_eq!(Trial::new(target, 64, &[&[0]]).after(5000).saved("default/shim/crashes").len(), 2);

@@ -1,4 +1,5 @@
 //! What a module is, and a harness to start from.
 
+pub mod command;
 pub mod embind;
 pub mod inspection;

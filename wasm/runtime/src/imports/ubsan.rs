@@ -3,9 +3,9 @@
 //! Each handler's first argument points to a record that starts with a source position and goes
 //! on with the types involved. Its others are values, or pointers to those that need over 32 bits.
 
-use shim_target::CrashKind;
 use wasm_harness::ubsan::Handler;
 
+use crate::crashes;
 use crate::imports::ubsan_call::{Call, POSITION_BYTES, use_of_pointer};
 use crate::imports::ubsan_casts;
 use crate::state::guest_memory::GuestMemory;
@@ -18,11 +18,11 @@ pub fn handle(handler: Handler, memory: &GuestMemory<'_>, arguments: &[u64]) -> 
         let Some(what) = ubsan_casts::check(&call) else {
             return Ok(());
         };
-        (CrashKind::BadCast, what)
+        (crashes::BAD_CAST, what)
     } else {
         let what = HANDLERS.iter().find(|(name, _)| *name == handler.name()).and_then(|(_, describe)| describe(&call));
         let failed = || format!("clang's check `{}` failed", handler.name().replace('_', "-"));
-        (CrashKind::UndefinedBehavior, what.unwrap_or_else(failed))
+        (crashes::UNDEFINED_BEHAVIOR, what.unwrap_or_else(failed))
     };
     // The position of a `return` is an argument of its own.
     let position = call.argument(usize::from(handler.name().ends_with("_return") && arguments.len() > 1));

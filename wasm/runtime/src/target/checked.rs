@@ -6,6 +6,7 @@ use anyhow::Result;
 use shim_target::{ActiveChecks, Checked, CrashKind, Outcome, SOME_MEMORY_CHECK, Target};
 use wasm_harness::{Checks, Options};
 
+use crate::crashes;
 use crate::target::loaded::{DefaultChecks, Loaded, PLAIN, SetupFailure};
 use crate::target::wasm_target::WasmTarget;
 
@@ -32,16 +33,18 @@ impl WasmTarget {
 
     /// The kinds of crash that this build, with these options, would let pass.
     pub fn blind_spots(&self) -> Vec<String> {
-        use CrashKind::*;
         let (checks, _) = self.checks();
         let has_clangs_checks =
             self.loaded.module.imports.iter().any(|import| import.name.starts_with("__ubsan_handle"));
         let kinds: [(bool, &[CrashKind]); 5] = [
-            (checks.heap, &[HeapOverflow, UseAfterFree, DoubleFree, InvalidFree]),
-            (checks.stack, &[StackOverflow]),
-            (checks.null, &[NullAccess]),
-            (has_clangs_checks, &[BadCast, UndefinedBehavior]),
-            (self.loaded.options.exit_is_crash, &[Exit]),
+            (
+                checks.heap,
+                &[crashes::HEAP_OVERFLOW, crashes::USE_AFTER_FREE, crashes::DOUBLE_FREE, crashes::INVALID_FREE],
+            ),
+            (checks.stack, &[crashes::STACK_OVERFLOW]),
+            (checks.null, &[crashes::NULL_ACCESS]),
+            (has_clangs_checks, &[crashes::BAD_CAST, crashes::UNDEFINED_BEHAVIOR]),
+            (self.loaded.options.exit_is_crash, &[crashes::EXIT]),
         ];
         let unseen = kinds.into_iter().filter(|(is_seen, _)| !is_seen).flat_map(|(_, kinds)| kinds);
         unseen.map(|kind| kind.name()).chain((!checks.heap).then_some(SOME_MEMORY_CHECK)).map(str::to_owned).collect()
@@ -84,7 +87,7 @@ impl WasmTarget {
             });
         };
         Ok(match checked.feed(PLAIN, input)?.0 {
-            Outcome::Crash(crash) if crash.kind.is_sanitizers() => Checked::Failed(crash),
+            Outcome::Crash(crash) if crashes::is_from_check(crash.kind) => Checked::Failed(crash),
             Outcome::Hang => Checked::TooSlow,
             // Any other crash is the ordinary run's to report, or comes of where the checks put things.
             _ => Checked::Passed,

@@ -253,4 +253,8 @@ impl Target for WasmTarget {
     fn input_shape(&self) -> InputShape {
         self.loaded.program.input_shape.clone()
     }
+
+    fn runs_when_settling(&self) -> bool {
+        false
+    }
 }

@@ -1,7 +1,8 @@
 //! From the way in which the steps ended to an outcome.
 
 use anyhow::Result;
-use shim_target::{Crash, CrashKind, Event, Outcome, Rejection, RejectionKind};
+use shim_target::{Crash, CrashKind, Outcome, Rejection, RejectionKind, Related};
+use wasm_analysis::AnalysedModule;
 use wasm_harness::Options;
 use wasm_instrument::layout::GROWTH_REFUSED;
 
@@ -11,6 +12,7 @@ use crate::steps::run::{Ending, StepFault};
 use crate::stop::{Cause, Fault, Stop, Trap};
 use crate::verdict::last_words::{Complaint, LastWords, first_position};
 use crate::verdict::{lead_up, rust_panic, site};
+use crate::{crashes, rejections};
 
 /// Leaf functions use this much below the stack pointer without moving it.
 const RED_ZONE: u32 = 128;
@@ -29,7 +31,7 @@ pub fn judge(
     let mut judge = Judge { guest, program, options, step };
     match ending {
         Ending::Stopped(stop) => judge.stop(stop),
-        Ending::Unmet => Ok(rejected(RejectionKind::Require, step.to_owned())),
+        Ending::Unmet => Ok(rejected(rejections::REQUIRE, step.to_owned())),
         Ending::Fault(fault) => Ok(judge.step_fault(fault)),
         Ending::InAllocator { stop, size, module_has_run } => judge.stop_in_allocator(stop, size, module_has_run),
     }
@@ -61,26 +63,26 @@ impl Judge<'_> {
                     Some(complaint) => format!("exit status {status}: {}", complaint.text),
                     None => format!("exit status {status}"),
                 };
-                self.crash(Fault::new(CrashKind::Exit, message), None, &stack)
+                self.crash(Fault::new(crashes::EXIT, message), None, &stack)
             }
-            Cause::Exit(status) => rejected(RejectionKind::Exit, format!("exit status {status}")),
-            Cause::Reject(message) => rejected(RejectionKind::Import, message),
-            Cause::Refuse(message) => rejected(RejectionKind::Throw, message),
-            Cause::UnknownImport(key) => rejected(RejectionKind::UnknownImport, key),
+            Cause::Exit(status) => rejected(rejections::EXIT, format!("exit status {status}")),
+            Cause::Reject(message) => rejected(rejections::IMPORT, message),
+            Cause::Refuse(message) => rejected(rejections::THROW, message),
+            Cause::UnknownImport(key) => rejected(rejections::UNKNOWN_IMPORT, key),
             Cause::Abort(message) | Cause::Thrown(message) if self.program.reject_messages.is_match(&message) => {
-                rejected(RejectionKind::Listed, message)
+                rejected(rejections::LISTED, message)
             }
-            Cause::Abort(message) => self.abort(CrashKind::Abort, Complaint::of_import(message), &stack),
-            Cause::Thrown(message) => self.abort(CrashKind::Exception, Complaint::plain(&message), &stack),
+            Cause::Abort(message) => self.abort(crashes::ABORT, Complaint::of_import(message), &stack),
+            Cause::Thrown(message) => self.abort(crashes::EXCEPTION, Complaint::plain(&message), &stack),
             Cause::Trap(Trap::Unreachable) if let Some(stub) = self.stub_before(&stack) => {
-                rejected(RejectionKind::UnknownImport, stub)
+                rejected(rejections::UNKNOWN_IMPORT, stub)
             }
             // A panic or C's `abort` is an `unreachable`.
             Cause::Trap(trap @ (Trap::Unreachable | Trap::UncaughtException)) => {
                 self.abort(trap.describe().0, Complaint::plain(trap.describe().1), &stack)
             }
             Cause::Trap(Trap::MemoryOutOfBounds) if self.overflowed_stack_pointer().is_some() => {
-                self.crash(Fault::new(CrashKind::StackOverflow, STACK_OVERFLOWED.to_owned()), None, &stack)
+                self.crash(Fault::new(crashes::STACK_OVERFLOW, STACK_OVERFLOWED.to_owned()), None, &stack)
             }
             Cause::Trap(trap) => self.crash(Fault::new(trap.describe().0, trap.describe().1.to_owned()), None, &stack),
         })
@@ -88,35 +90,35 @@ impl Judge<'_> {
 
     /// The module stopped on purpose. `reported` is what the engine or an import says of that.
     fn abort(&mut self, kind: CrashKind, reported: Complaint, stack: &[u32]) -> Outcome {
-        let is_explained = reported.position.is_some() || kind == CrashKind::Exception;
+        let is_explained = reported.position.is_some() || kind == crashes::EXCEPTION;
         let words = if is_explained { None } else { self.last_words(stack) };
         if let Some(words) = words.as_ref().filter(|words| words.match_any(&self.program.reject_messages)) {
-            return rejected(RejectionKind::Listed, words.on_one_line());
+            return rejected(rejections::LISTED, words.on_one_line());
         }
         let complaint = words.and_then(|words| words.complaint).unwrap_or(reported);
         let fault = if !self.is_for_lack_of_memory(&complaint, stack) {
             Fault::new(kind, complaint.text)
         } else if self.was_refused_memory() {
             let message = format!("{}, {}; allow more with --max-memory", complaint.text, self.after_refusal());
-            Fault::new(CrashKind::OutOfMemory, message)
+            Fault::new(crashes::OUT_OF_MEMORY, message)
         } else {
-            Fault::new(CrashKind::OutOfMemory, complaint.text)
+            Fault::new(crashes::OUT_OF_MEMORY, complaint.text)
         };
         self.crash(fault, complaint.position, stack)
     }
 
     fn step_fault(&mut self, fault: StepFault) -> Outcome {
         match fault {
-            StepFault::NoRoomForChecks => rejected(RejectionKind::OutOfMemory, fault.to_string()),
+            StepFault::NoRoomForChecks => rejected(rejections::OUT_OF_MEMORY, fault.to_string()),
             StepFault::NoRoom(_) if self.was_refused_memory() => self.no_room(),
             // As glue does, the step has taken room on the module's stack, and got more than there is.
             StepFault::OutOfBounds { address, .. }
                 if self.overflowed_stack_pointer().is_some_and(|pointer| pointer >= RED_ZONE && address >= pointer) =>
             {
                 let message = format!("{STACK_OVERFLOWED}, with the room taken on it for {}", self.step);
-                self.crash(Fault::new(CrashKind::StackOverflow, message), None, &[])
+                self.crash(Fault::new(crashes::STACK_OVERFLOW, message), None, &[])
             }
-            fault => rejected(RejectionKind::Harness, format!("{}: {fault}", self.step)),
+            fault => rejected(rejections::HARNESS, format!("{}: {fault}", self.step)),
         }
     }
 
@@ -128,20 +130,20 @@ impl Judge<'_> {
         let Outcome::Crash(crash) = &outcome else {
             return Ok(outcome);
         };
-        let is_deliberate = matches!(crash.kind, CrashKind::Unreachable | CrashKind::Abort);
-        let is_full = crash.kind == CrashKind::OutOfMemory || is_deliberate && self.follows_growth(&stack);
+        let is_deliberate = matches!(crash.kind, crashes::UNREACHABLE | crashes::ABORT);
+        let is_full = crash.kind == crashes::OUT_OF_MEMORY || is_deliberate && self.follows_growth(&stack);
         Ok(if is_full && self.was_refused_memory() {
             self.no_room()
-        } else if is_full || !(module_has_run || crash.kind.is_sanitizers()) {
+        } else if is_full || !(module_has_run || crashes::is_from_check(crash.kind)) {
             let message = format!("{}: the allocator trapped for {size} bytes: {}", self.step, crash.message);
-            rejected(RejectionKind::Harness, message)
+            rejected(rejections::HARNESS, message)
         } else {
             outcome
         })
     }
 
     fn no_room(&self) -> Outcome {
-        rejected(RejectionKind::OutOfMemory, format!("{} failed, {} (--max-memory)", self.step, self.after_refusal()))
+        rejected(rejections::OUT_OF_MEMORY, format!("{} failed, {} (--max-memory)", self.step, self.after_refusal()))
     }
 
     fn after_refusal(&self) -> String {
@@ -151,8 +153,8 @@ impl Judge<'_> {
     fn crash(&mut self, fault: Fault, position: Option<String>, stack: &[u32]) -> Outcome {
         let Fault { kind, message, related } = fault;
         let host = self.guest.host();
-        let frames = |stack: &[u32]| stack.iter().map(|&offset| host.build.module.frame_at(offset)).collect();
-        let event = |(what, stack): &(&str, Vec<u32>)| Event { what: what.to_string(), stack: frames(stack) };
+        let frames = |stack: &[u32]| stack.iter().map(|&offset| frame_at(&host.build.module, offset)).collect();
+        let event = |(what, stack): &(&str, Vec<u32>)| Related { what: what.to_string(), stack: frames(stack) };
         Outcome::Crash(Box::new(Crash {
             kind,
             message,
@@ -207,4 +209,9 @@ impl Judge<'_> {
         let pointer = self.guest.global(global) as u32;
         (pointer < RED_ZONE || pointer as usize > self.guest.memory().0.len()).then_some(pointer)
     }
+}
+
+fn frame_at(module: &AnalysedModule, offset: u32) -> shim_target::Frame {
+    let place = module.frame_at(offset);
+    shim_target::Frame { function: Some(place.function), name: place.name, offset: Some(offset), ..Default::default() }
 }

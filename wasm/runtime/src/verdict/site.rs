@@ -3,6 +3,8 @@
 use shim_target::CrashKind;
 use wasm_module::mix;
 
+use crate::crashes;
+
 /// Enough to reach past `memcpy`, and past the functions through which every panic goes.
 const FRAMES: usize = 10;
 
@@ -10,7 +12,7 @@ const FRAMES: usize = 10;
 pub fn of(kind: CrashKind, stack: &[u32], position: Option<&str>) -> u64 {
     let frames = match kind {
         // Which frame was one too many is chance; the cycle of calls below it is not.
-        CrashKind::StackExhausted | CrashKind::StackOverflow if let Some(call) = lowest_in_cycle(stack) => {
+        crashes::STACK_EXHAUSTED | crashes::STACK_OVERFLOW if let Some(call) = lowest_in_cycle(stack) => {
             std::slice::from_ref(call)
         }
         _ => &stack[..stack.len().min(FRAMES)],

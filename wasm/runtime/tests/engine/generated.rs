@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use shim_target::{Crash, CrashKind, Outcome};
+use shim_target::{Crash, Outcome};
 use wasm_analysis::AnalysedModule;
 use wasm_analysis::sanitizer::fit;
 use wasm_encoder::reencode::{self, Reencode};
@@ -11,7 +11,7 @@ use wasm_harness::{Checks, Options};
 use wasm_instrument::{InstrumentPlan, instrument};
 use wasm_module::types::scalar_of;
 use wasm_module::{Engine, Module};
-use wasm_runtime::WasmTarget;
+use wasm_runtime::{WasmTarget, crashes};
 use wasmparser::{ExternalKind, ValType};
 
 use crate::plain_engines::{Instrumented, Plain, Value, plain};
@@ -187,14 +187,14 @@ fn has_moved_site(module: &AnalysedModule, compiled: &Crash, interpreted: &Crash
     let Some((top, exact)) = compiled.stack.first().zip(interpreted.stack.first()) else {
         return false;
     };
-    let body = module.body(top.function).unwrap();
+    let body = module.body(top.function.unwrap()).unwrap();
     let operators = module.code(body).get_operators_reader().unwrap().into_iter_with_offsets();
-    let next = operators.map(|operator| operator.unwrap().1 as u32).find(|&offset| offset > exact.offset);
-    body.range.start == top.offset as usize || compiled.kind == CrashKind::OutOfBounds && next == Some(top.offset)
+    let next = operators.map(|operator| operator.unwrap().1 as u32).find(|&offset| offset > exact.offset.unwrap());
+    body.range.start == top.offset.unwrap() as usize || compiled.kind == crashes::OUT_OF_BOUNDS && next == top.offset
 }
 
 fn is_null_access(outcome: &Outcome) -> bool {
-    matches!(outcome, Outcome::Crash(crash) if crash.kind == CrashKind::NullAccess)
+    matches!(outcome, Outcome::Crash(crash) if crash.kind == crashes::NULL_ACCESS)
 }
 
 /// Gives the outcomes of the runs that were compared.

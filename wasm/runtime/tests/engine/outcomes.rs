@@ -74,8 +74,9 @@ fn a_stack_names_the_original_instructions() {
     let binary = wat::parse_str(ENDINGS).unwrap();
     let ran = Both::new(&binary, &function("f")).run(words(&[1, 0]));
     let frames = crash(&ran).stack.iter();
-    let frames: Vec<_> =
-        frames.map(|frame| (frame.function, frame.name.as_deref().unwrap(), binary[frame.offset as usize])).collect();
+    let frames: Vec<_> = frames
+        .map(|frame| (frame.function.unwrap(), frame.name.as_deref().unwrap(), binary[frame.offset.unwrap() as usize]))
+        .collect();
     let (div_s, call) = (0x6d, 0x10);
     assert_eq!(frames, [(4, "divide", div_s), (5, "f", call)]);
 }

@@ -10,34 +10,19 @@ use anyhow::{Context, Result, ensure};
 use findings::files;
 use pi_client::{PiTarget, Place, inputs, mutator};
 use serde_json::json;
-use shim_settings::Variables;
+use shim_settings::Named;
 use shim_target::{
     ActiveChecks, Backend, Description, Diagnosis, FIRST_FREE_BYTE, InputShape, Reporter, Runner, ShimSetup, Target,
     Traits, Trial,
 };
-use wasm_backend::flags::TargetArgs;
 
-use crate::pi::news;
-use crate::pi::options::{BoardArgs, BoardSettings, absolute};
+use crate::news;
+use crate::options::{BoardSettings, absolute};
 
 /// An input has run before AFL++'s clock starts, so only a stalled host could use this up.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 const MUTATOR_VARIABLE: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
-
-/// The board that TARGET names, if it names one.
-pub fn pick(target: &TargetArgs, args: &BoardArgs, variables: &Variables) -> Result<Option<Box<dyn Backend>>> {
-    let word = target.target_word(variables).unwrap_or_default();
-    let Some(name) = word.to_str().filter(|word| word.starts_with(Place::PREFIX)) else {
-        ensure!(*args == BoardArgs::default(), "board options need a board as the target, such as pi:qemu");
-        return Ok(None);
-    };
-    ensure!(
-        *target == TargetArgs { target: target.target.clone(), ..TargetArgs::default() },
-        "{name} is a board, which takes no function, seed CSV or WebAssembly options"
-    );
-    Ok(Some(Box::new(args.resolve(Place::parse(name)?, variables)?)))
-}
 
 impl Backend for BoardSettings {
     fn name(&self) -> String {
@@ -75,9 +60,8 @@ impl Backend for BoardSettings {
             Place::Device(path) => Place::Device(absolute(path)),
             Place::Qemu => Place::Qemu,
         };
-        let key = |name: &str| format!("SHIM_{}", name.to_uppercase().replace('-', "_"));
-        let mut variables = vec![(key("target"), place.to_string().into())];
-        variables.extend(self.named().into_iter().map(|(name, value)| (key(name), value)));
+        let mut variables = vec![("SHIM_TARGET".to_owned(), place.to_string().into())];
+        variables.extend(self.named().iter().map(Named::variable));
         let cache = dirs::cache_dir().context("there is no cache folder for the mutator: set XDG_CACHE_HOME")?;
         variables.extend(afl_variables(&cache.join("afl-shim"))?);
         Ok(variables)
@@ -126,7 +110,7 @@ impl Backend for BoardSettings {
             self.guidance.input_length.map(|length| ("SHIM_INPUT_LENGTH".to_owned(), length.to_string().into())),
         );
         Ok(ShimSetup {
-            arguments: self.words_for(self.named().into_iter().filter(|(_, value)| !value.is_empty())),
+            arguments: self.words_for(self.named().into_iter()),
             variables,
             cutoff: Some(TIMEOUT),
             random_seed: self.seed,
@@ -152,9 +136,8 @@ impl BoardSettings {
         target
     }
 
-    fn words_for(&self, options: impl Iterator<Item = (&'static str, OsString)>) -> Vec<OsString> {
-        let flags = options.map(|(name, value)| OsString::from_iter([format!("--{name}=").into(), value]));
-        std::iter::once(self.name().into()).chain(flags).collect()
+    fn words_for(&self, options: impl Iterator<Item = Named>) -> Vec<OsString> {
+        std::iter::once(self.name().into()).chain(options.filter_map(|option| option.flag())).collect()
     }
 }
 

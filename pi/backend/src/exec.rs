@@ -10,11 +10,11 @@ use pi_protocol::{PAGE_BYTES, Run, RunSettings};
 use serde_json::json;
 use shim_cli::Verdict;
 use shim_cli::terminal::{self, say};
-use shim_settings::Variables;
+use shim_settings::{Flags, Variables};
 use shim_target::text::count;
 use tracing::warn;
 
-use crate::pi::options::{BoardName, RunArgs};
+use crate::options::{BoardName, RunFlags};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,11 +33,11 @@ pub struct Args {
     #[arg(long, conflicts_with = "input")]
     self_test: bool,
     #[command(flatten)]
-    run: RunArgs,
+    run: Flags<RunFlags>,
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
-    let (connection, settings) = (args.board.resolve(variables)?, args.run.resolve(variables)?);
+    let (connection, settings) = (args.board.resolve(variables)?, args.run.resolve(variables)?.settings());
     let input = (!args.input.is_empty()).then(|| read_input(&args.input.join(" "))).transpose()?;
     let mut board = connection.open()?;
     match input {

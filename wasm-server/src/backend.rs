@@ -5,36 +5,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::json;
-use shim_settings::Variables;
 use shim_target::{Backend, Description, InputShape, Runner, ShimSetup, Target, Traits};
-use wasm_backend::flags::TargetArgs;
-use wasm_server::{Address, Remote, Welcome};
 
-#[derive(clap::Args, Clone, Debug)]
-pub struct ServerArgs {
-    /// In place of TARGET: use the wasm-server at this socket path or loopback HOST:PORT [env: SHIM_SERVER]
-    #[arg(long, value_name = "ADDRESS")]
-    server: Option<Option<Address>>,
-}
-
-impl ServerArgs {
-    /// Gives `None` if no server is asked for.
-    pub fn connect(&self, target: &TargetArgs, variables: &Variables) -> Result<Option<Served>> {
-        let address = match &self.server {
-            Some(Some(address)) => address.clone(),
-            None if target.target.is_some() || variables.get(&["SHIM_SERVER"]).is_none() => return Ok(None),
-            _ => Address::by_default(variables)?.context("--server needs an ADDRESS")?,
-        };
-        ensure!(
-            *target == TargetArgs::default(),
-            "the server at {address} has its own target and options: give them to wasm-server"
-        );
-        let remote = Remote::connect(&address)?;
-        Ok(Some(Served { address, welcome: remote.welcome().clone(), unused: Cell::new(Some(remote)) }))
-    }
-}
+use crate::address::Address;
+use crate::client::Remote;
+use crate::messages::Welcome;
 
 pub struct Served {
     address: Address,
@@ -44,6 +21,11 @@ pub struct Served {
 }
 
 impl Served {
+    pub fn connect(address: Address) -> Result<Self> {
+        let remote = Remote::connect(&address)?;
+        Ok(Self { address, welcome: remote.welcome().clone(), unused: Cell::new(Some(remote)) })
+    }
+
     fn connection(&self) -> Result<Remote> {
         self.unused.take().map_or_else(|| Remote::connect(&self.address), Ok)
     }

@@ -16,7 +16,7 @@ use shim_settings::Variables;
 use shim_target::text::count;
 use tracing::info;
 
-use crate::pi::options::BoardName;
+use crate::options::BoardName;
 
 /// The most work that stopping, in any way, can lose.
 const SAVE_EVERY: Duration = Duration::from_secs(1);

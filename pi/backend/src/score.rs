@@ -10,9 +10,9 @@ use pi_client::{Answer, explain, inputs};
 use pi_protocol::Run;
 use shim_cli::Verdict;
 use shim_cli::terminal::say;
-use shim_settings::Variables;
+use shim_settings::{Flags, Variables};
 
-use crate::pi::options::{BoardName, InputArgs, RunArgs};
+use crate::options::{BoardName, InputFlags, RunFlags};
 
 #[derive(clap::Args)]
 pub struct BlindArgs {
@@ -25,15 +25,15 @@ pub struct BlindArgs {
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    inputs: InputArgs,
+    inputs: Flags<InputFlags>,
     #[command(flatten)]
-    run: RunArgs,
+    run: Flags<RunFlags>,
 }
 
 pub fn blind(args: &BlindArgs, variables: &Variables) -> Result<Verdict> {
-    let settings = args.run.resolve(variables)?;
-    let seed = args.inputs.seed(variables)?.map_or_else(inputs::fresh_seed, u64::from);
-    let length = args.inputs.length(variables)?.unwrap_or(inputs::DEFAULT_LENGTH);
+    let settings = args.run.resolve(variables)?.settings();
+    let seed = args.inputs.resolve(variables)?.seed().map_or_else(inputs::fresh_seed, u64::from);
+    let length = args.inputs.resolve(variables)?.length().unwrap_or(inputs::DEFAULT_LENGTH);
     let mut board = args.board.resolve(variables)?.open()?;
     let mut evaluator = Evaluator::new(args.out.clone());
     let mut verdict = Verdict::Clean;

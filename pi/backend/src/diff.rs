@@ -12,11 +12,11 @@ use pi_protocol::{Run, RunSettings};
 use serde_json::json;
 use shim_cli::Verdict;
 use shim_cli::terminal::{self, say, while_showing};
-use shim_settings::Variables;
+use shim_settings::{Flags, Variables};
 use shim_target::text::count;
 use tracing::{info, warn};
 
-use crate::pi::options::{LinkArgs, RunArgs, parse_core};
+use crate::options::{Core, LinkFlags, RunFlags};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,8 +33,8 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR", default_value = "diff")]
     out: PathBuf,
     /// The core to replay on [default: the one recorded on]
-    #[arg(long, value_name = "CORE", value_parser = parse_core)]
-    second_core: Option<u8>,
+    #[arg(long, value_name = "CORE")]
+    second_core: Option<Core>,
     /// Where a recording was made, for reducing its inputs [default: pi:qemu, if it was there]
     #[arg(long, value_name = "BOARD")]
     reference: Option<String>,
@@ -45,20 +45,20 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    run: RunArgs,
+    run: Flags<RunFlags>,
     #[command(flatten)]
-    link: LinkArgs,
+    link: Flags<LinkFlags>,
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
-    let open = |name: &str| args.link.resolve(Place::parse(name)?, variables)?.open();
+    let open = |name: &str| args.link.resolve(variables)?.connection(Place::parse(name)?).open();
     let second_board = args.second.as_deref().map(open).transpose()?;
     let (path, mut first) = if args.first.starts_with(Place::PREFIX) {
-        let mut side = Side { board: open(&args.first)?, settings: args.run.resolve(variables)? };
+        let mut side = Side { board: open(&args.first)?, settings: args.run.resolve(variables)?.settings() };
         (args.record(&mut side)?, Some(side))
     } else {
         ensure!(
-            args.input.is_empty() && args.run == RunArgs::default(),
+            args.input.is_empty() && !args.run.are_given(),
             "a recording has its own inputs and settings; of those, only --second-core can be given"
         );
         (PathBuf::from(&args.first), None)
@@ -76,7 +76,8 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
         }
     }
 
-    let settings = RunSettings { core: args.second_core.unwrap_or(origin.settings.core), ..origin.settings };
+    let settings =
+        RunSettings { core: args.second_core.map(|core| core.0).unwrap_or(origin.settings.core), ..origin.settings };
     let mut comparison = Comparison {
         first,
         // Two cores of one processor have no excuse.

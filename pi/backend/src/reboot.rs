@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
-    let port = variables.or_text(args.rebooter.clone(), &["SHIM_REBOOTER"]);
+    let port = args.rebooter.clone().or_else(|| Some(variables.get("SHIM_REBOOTER")?.value.clone().into()));
     let port = port.context("no rebooter: name the Pico's port, as in --rebooter /dev/ttyACM1")?;
     let place = args.board.as_deref().map(Place::parse).transpose()?;
     ensure!(place != Some(Place::Qemu), "pi:qemu starts afresh with every command, and has no rebooter");

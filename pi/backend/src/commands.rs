@@ -4,7 +4,7 @@ use anyhow::Result;
 use shim_cli::Verdict;
 use shim_settings::Variables;
 
-use crate::pi::{diff, exec, logs, reboot, score, sweep};
+use crate::{diff, exec, logs, reboot, score, sweep};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use shim_cli::{Verdict, shell, terminal};
 use shim_target::text::{count, one_line};
-use wasm_backend::{Inspection, Item, inspect};
 use wasm_harness::Harness;
+
+use crate::flags::is_harness_file;
+use crate::inspect::inspection::{Inspection, Item, inspect};
 
 /// Of each list, unless all are asked for.
 const MOST_LINES: usize = 60;
@@ -25,8 +27,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Verdict> {
-    let is_harness = args.module.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-    let mut given = if is_harness { Harness::read(&args.module)? } else { Harness::of_module(&args.module) };
+    let mut given =
+        if is_harness_file(&args.module) { Harness::read(&args.module)? } else { Harness::of_module(&args.module) };
     given.glue = args.glue.clone().or(given.glue);
     let inspection = terminal::while_showing("Reading the module", || inspect(&given))?;
     let most = if args.all { usize::MAX } else { MOST_LINES };

@@ -1,0 +1,62 @@
+//! WebAssembly as a kind of target.
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Command, FromArgMatches};
+use findings::Folder;
+use shim_cli::{BackendKind, OwnCommand, Request};
+use shim_settings::{Declaration, Variables};
+use shim_target::Backend;
+
+use crate::backend::{ModuleBackend, STORED_HARNESS};
+use crate::flags::{self, CallFlags, OptionFlags};
+use crate::inspect::command;
+use crate::settings::Settings;
+
+/// It claims every target and every folder, so it comes last in the list.
+pub struct Modules;
+
+impl BackendKind for Modules {
+    fn add_flags(&self, command: Command) -> Command {
+        flags::add_to(command)
+    }
+
+    fn declarations(&self) -> Vec<Declaration> {
+        flags::declarations()
+    }
+
+    fn claims(&self, _: &Request<'_>) -> bool {
+        true
+    }
+
+    fn select(&self, request: &Request<'_>) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(ModuleBackend::new(Settings::resolve(request)?)))
+    }
+
+    fn stray_flags(&self, request: &Request<'_>) -> Result<Option<String>> {
+        let are_given = request.flags::<CallFlags>()?.are_given() || request.flags::<OptionFlags>()?.are_given();
+        Ok(are_given.then(|| "a function, a seed CSV and WebAssembly options need a module as the target".into()))
+    }
+
+    fn reopen(&self, folder: &Folder, _: &Variables) -> Result<Option<Box<dyn Backend>>> {
+        Ok(Some(Box::new(reopen(folder)?)))
+    }
+
+    fn commands(&self) -> Vec<OwnCommand> {
+        let definition = command::Args::augment_args(Command::new("inspect"));
+        vec![OwnCommand {
+            definition: definition.about("Say what a module is, and print a harness to start from"),
+            run: |matches, _| command::run(&command::Args::from_arg_matches(matches)?),
+        }]
+    }
+}
+
+/// The copy of its module that a campaign keeps.
+pub fn reopen(folder: &Folder) -> Result<ModuleBackend> {
+    let path = folder.version_path().join(STORED_HARNESS);
+    ensure!(path.exists(), "{} is missing; resuming the campaign with `afl-shim fuzz` renews it", path.display());
+    let backend = ModuleBackend::reopen(&folder.version_path(), folder.settings()?, folder.origin());
+    backend.and_then(|backend| backend.open().map(|_| backend)).with_context(|| {
+        let (name, place) = (folder.target_name(), folder.path().display());
+        format!("the copy of {name} in {place} is damaged; `afl-shim fuzz` renews it")
+    })
+}

@@ -1,0 +1,31 @@
+//! The kinds of crash that a module can have.
+
+use shim_target::{CrashKind, Signal};
+
+pub const OUT_OF_BOUNDS: CrashKind = CrashKind::new("out-of-bounds", Signal::Segmentation);
+pub const UNREACHABLE: CrashKind = CrashKind::new("unreachable", Signal::IllegalInstruction);
+pub const INDIRECT_CALL: CrashKind = CrashKind::new("indirect-call", Signal::Segmentation);
+pub const INTEGER: CrashKind = CrashKind::new("integer", Signal::Arithmetic);
+pub const ABORT: CrashKind = CrashKind::new("abort", Signal::Abort);
+pub const EXCEPTION: CrashKind = CrashKind::new("exception", Signal::Abort);
+/// The engine's call stack ran out.
+pub const STACK_EXHAUSTED: CrashKind = CrashKind::new("stack-exhausted", Signal::Segmentation);
+/// The module's own stack, in linear memory, ran out.
+pub const STACK_OVERFLOW: CrashKind = CrashKind::new("stack-overflow", Signal::Segmentation);
+pub const EXIT: CrashKind = CrashKind::new("exit", Signal::Abort);
+pub const HEAP_OVERFLOW: CrashKind = CrashKind::new("heap-overflow", Signal::Abort);
+pub const USE_AFTER_FREE: CrashKind = CrashKind::new("use-after-free", Signal::Abort);
+pub const DOUBLE_FREE: CrashKind = CrashKind::new("double-free", Signal::Abort);
+pub const INVALID_FREE: CrashKind = CrashKind::new("invalid-free", Signal::Abort);
+pub const NULL_ACCESS: CrashKind = CrashKind::new("null-access", Signal::Segmentation);
+/// A C++ object was used as one of a class that it is not.
+pub const BAD_CAST: CrashKind = CrashKind::new("bad-cast", Signal::Abort);
+/// One of clang's other checks failed.
+pub const UNDEFINED_BEHAVIOR: CrashKind = CrashKind::new("undefined-behavior", Signal::Abort);
+/// The module gave up for lack of memory.
+pub const OUT_OF_MEMORY: CrashKind = CrashKind::new("out-of-memory", Signal::Abort);
+
+/// Whether a memory check reports it. An overflow of the stack may also trap by itself.
+pub fn is_from_check(kind: CrashKind) -> bool {
+    matches!(kind, HEAP_OVERFLOW | USE_AFTER_FREE | DOUBLE_FREE | INVALID_FREE | NULL_ACCESS | STACK_OVERFLOW)
+}
