@@ -7,7 +7,6 @@ use campaign::Status;
 use findings::{Findings, Folder, Review};
 use shim_cli::{Verdict, terminal};
 use shim_settings::Variables;
-use shim_target::Backend;
 use shim_target::text::count;
 
 use crate::choice;

@@ -11,7 +11,7 @@ use shim_cli::terminal::{self, say, while_showing};
 use shim_cli::{Verdict, shell};
 use shim_settings::Variables;
 use shim_target::text::{count, one_line};
-use shim_target::{Agreement, Backend, Opinion, Runner};
+use shim_target::{Agreement, Opinion, Runner};
 use tracing::warn;
 
 use crate::choice;
