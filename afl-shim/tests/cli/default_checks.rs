@@ -224,3 +224,19 @@ fn the_published_modules_get_the_checks_that_suit_them_and_pass_on_their_seeds()
     });
     assert_eq!(found, expected.map(|(name, checks)| (name, checks.to_owned())));
 }
+
+#[test]
+fn a_module_whose_data_lies_inside_its_only_frame_can_be_fuzzed() {
+    let module = |bytes: u32| {
+        format!(
+            r#"(module (memory 1) (global $__stack_pointer (mut i32) (i32.const 16384)) (data (i32.const 1024) "data")
+               (func (export "f") (local $frame i32)
+                 (global.set $__stack_pointer (local.tee $frame (i32.sub (global.get $__stack_pointer) (i32.const {bytes}))))
+                 (i32.store (local.get $frame) (i32.const 1))))"#
+        )
+    };
+    let verdicts = check_steps(&module(16000), &["f()"]);
+    assert_eq!(verdicts.kinds, ["ok"]);
+    assert!(verdicts.gaps.contains("its data inside the frame"), "{}", verdicts.gaps);
+    assert_eq!(check_steps(&module(16400), &["f()"]).kinds, ["stack-overflow"]);
+}

@@ -33,6 +33,11 @@ impl StackArea {
             return Ok(Self { pointer, low: 0, high });
         }
 
+        // Every call would be reported, whatever its input, though the module works while that frame is mostly unused.
+        if let Some(function) = export_with_data_in_its_frame(module, pointer, high) {
+            return Err(format!("the module was linked with its data inside the frame of function {function}"));
+        }
+
         let data = data_end(module).filter(|&end| end.saturating_add(LEAST_ROOM) <= high);
         let markers = END_MARKERS.iter().filter_map(|name| {
             initial_value(module, module.exports[module.find_export(wasmparser::ExternalKind::Global, name)?].index)
@@ -45,6 +50,25 @@ impl StackArea {
         let low = data.into_iter().chain(markers).chain(variables).filter(|&end| end < high).max().unwrap_or(0);
         Ok(Self { pointer, low, high })
     }
+}
+
+/// An export that starts by taking a frame from the top of the stack down to below all the data, but not below 0.
+/// That is what a linker makes when it is told that the stack needs no more than that frame.
+fn export_with_data_in_its_frame(module: &AnalysedModule, pointer: u32, high: u32) -> Option<u32> {
+    let lowest = lowest_data(module)?;
+    let first_frame = |function: u32| {
+        let mut operators = module.code(module.body(function)?).get_operators_reader().ok()?;
+        match (operators.read().ok()?, operators.read().ok()?, operators.read().ok()?) {
+            (Operator::GlobalGet { global_index }, Operator::I32Const { value }, Operator::I32Sub) => {
+                (global_index == pointer).then_some(value as u32)
+            }
+            _ => None,
+        }
+    };
+    let functions = module.parsed().exports.iter().filter(|export| export.kind == wasmparser::ExternalKind::Func);
+    functions.map(|export| export.index).find(|&function| {
+        first_frame(function).and_then(|bytes| high.checked_sub(bytes)).is_some_and(|bottom| bottom < lowest)
+    })
 }
 
 pub fn lowest_data(module: &AnalysedModule) -> Option<u32> {
