@@ -8,6 +8,7 @@ pub mod card;
 mod clang;
 mod fuzz;
 pub mod goals;
+pub mod packages;
 pub mod paths;
 mod process;
 mod rustc;

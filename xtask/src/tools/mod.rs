@@ -5,6 +5,7 @@ pub mod afl;
 pub mod apt;
 pub mod bare_metal;
 pub mod modules;
+pub mod npm_packages;
 pub mod packages;
 pub mod qemu;
 pub mod unstable_afl;
@@ -47,6 +48,7 @@ pub fn get_for_tests(shell: &Shell) -> Result<()> {
     apt::install(shell, &[FOR_TESTS, C_FOR_WASM, modules::CLIENTS].concat())?;
     afl::get(shell)?;
     crate::firmware::get_for_tests(shell)?;
+    npm_packages::get(shell, &test_support::packages::Package::in_ci())?;
     modules::get()
 }
 
