@@ -40,6 +40,7 @@ pub fn tally(finding: &Finding) -> String {
     let inputs = shim_target::text::count(finding.count, "input", "inputs");
     match finding.state {
         State::Confirmed => format!("[{inputs}]"),
+        State::Guessed => format!("[{inputs}, under guessed steps]"),
         State::Flaky => format!("[{inputs}, flaky]"),
         State::Unchecked => format!("[{inputs}, unchecked]"),
     }
@@ -49,6 +50,7 @@ pub fn tally(finding: &Finding) -> String {
 pub fn state(state: State) -> Option<String> {
     let meaning = match state {
         State::Confirmed => return None,
+        State::Guessed => "`inspect` guessed the steps, so the fault may be theirs; check them, and remove `guessed`",
         State::Flaky => "it has shown again, though not on every replay",
         State::Unchecked => {
             "this build or these options cannot tell whether it is still there; if it is fixed, delete its inputs"

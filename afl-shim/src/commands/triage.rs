@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use findings::{Folder, Review, ReviewResult};
+use findings::{Folder, Review, ReviewResult, State};
 use report::{Finding, Triage};
 use serde::Serialize;
 use shim_cli::terminal::{self, say, while_showing};
@@ -94,7 +94,7 @@ fn in_words(number: usize, finding: &Finding, replay: &str) -> String {
         size += &format!(", minimised from {}", finding.found_bytes);
     }
     lines.push(format!("input: {} ({size})", shell::quote(finding.input.as_os_str())));
-    lines.extend(finding.opinions.iter().map(opinion));
+    lines.extend(finding.opinions.iter().map(|other| opinion(other, finding.state)));
     lines.push(format!("replay: {replay}"));
 
     let headline =
@@ -102,9 +102,10 @@ fn in_words(number: usize, finding: &Finding, replay: &str) -> String {
     lines.iter().fold(headline, |text, line| format!("{text}\n    {line}"))
 }
 
-fn opinion(opinion: &Opinion) -> String {
+fn opinion(opinion: &Opinion, state: State) -> String {
     let (source, detail) = (&opinion.source, one_line(&opinion.detail));
     match opinion.agreement {
+        Agreement::Same if state == State::Guessed => format!("on {source}: the same"),
         Agreement::Same => format!("on {source}: confirmed"),
         Agreement::Differs => format!("on {source}: NOT confirmed; the run ends as {detail}"),
         Agreement::NotApplicable => format!("on {source}: does not apply; {detail}"),

@@ -13,6 +13,7 @@ mod findings;
 mod fuzz;
 mod goals;
 mod inspect;
+mod inspect_seeds;
 mod install;
 mod modules;
 mod parallel;

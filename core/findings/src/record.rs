@@ -14,16 +14,25 @@ use crate::same_bug::Signature;
 /// Enough to recognise a finding by.
 const FRAMES_KEPT: usize = 12;
 
-/// How sure a finding is. All three count.
+/// How sure a finding is. All of them count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// It showed on every replay.
     Confirmed,
+    /// It showed on every replay, but the calls were guessed and may be what is wrong.
+    Guessed,
     /// It has shown again, though not on every replay.
     Flaky,
     /// This build, or these options, cannot tell whether it is still there.
     Unchecked,
+}
+
+impl State {
+    /// Whether it showed on every replay.
+    pub fn is_steady(self) -> bool {
+        matches!(self, Self::Confirmed | Self::Guessed)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

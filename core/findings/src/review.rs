@@ -152,8 +152,9 @@ impl Review {
                 filed.kind == FindingKind::Crash && clean.iter().all(|diagnosis| diagnosis.unchecked.is_some());
             return Ok(flaky.or_else(|| unchecked(runner, filed, earlier, is_cut_short)));
         };
-        let is_steady = clean.is_empty() && shown_before.is_none_or(|fault| fault.state == State::Confirmed);
-        let fault = ReplayedFinding::of(&diagnosis, if is_steady { State::Confirmed } else { State::Flaky });
+        let is_steady = clean.is_empty() && shown_before.is_none_or(|fault| fault.state.is_steady());
+        let steady = if diagnosis.is_call_guessed { State::Guessed } else { State::Confirmed };
+        let fault = ReplayedFinding::of(&diagnosis, if is_steady { steady } else { State::Flaky });
         let rank = (fault.state, filed.bytes);
         if self.examples.get(&fault.signature).is_none_or(|example| rank < example.rank) {
             self.examples.insert(fault.signature.clone(), Example { rank, digest: filed.digest.clone(), diagnosis });
@@ -167,7 +168,7 @@ impl Review {
         !clean.is_empty()
             || first.outcome == Outcome::Hang
             || faulty.len() as u32 >= CONFIRMING_REPLAYS
-            || bug.is_some_and(|example| example.rank.0 == State::Confirmed)
+            || bug.is_some_and(|example| example.rank.0.is_steady())
     }
 
     /// Groups all that is filed now. An input that was never replayed is an unchecked finding.

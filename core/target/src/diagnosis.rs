@@ -22,6 +22,8 @@ pub struct Diagnosis {
     pub evidence: Evidence,
     /// Whether the fault shows only with a check that other builds or options may lack.
     pub needs_check: bool,
+    /// Whether the target was called in a way that we guessed, so that the fault may be the call's.
+    pub is_call_guessed: bool,
     /// A failed check that came before the fault, and may be its cause.
     pub earlier_fault: Option<String>,
     /// Why a fault could have passed unseen in this run.
@@ -54,6 +56,7 @@ impl Diagnosis {
                 locus: Locus::Stack(Vec::new()),
             },
             needs_check: false,
+            is_call_guessed: false,
             earlier_fault: None,
             unchecked: None,
             advice: None,

@@ -117,7 +117,7 @@ impl Backend for ModuleBackend {
         files.extend(glue.as_deref().map(read).transpose()?.map(|bytes| (STORED_GLUE.into(), bytes)));
         harness.glue = glue.map(|_| STORED_GLUE.into());
         files.push((STORED_HARNESS.into(), harness.to_toml()?.into()));
-        harness.glue = None;
+        (harness.glue, harness.guessed) = (None, false);
         Ok(Description {
             name: self.name(),
             identity: without_blanks(serde_json::to_value(&harness)?),

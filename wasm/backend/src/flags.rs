@@ -61,6 +61,10 @@ pub struct OptionFlags {
     #[arg(long, value_name = "BOOL", help_heading = HEADING)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     exit_is_crash: Option<Switch>,
+    /// Count an error that a JavaScript package throws as a crash
+    #[arg(long, value_name = "BOOL", help_heading = HEADING)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    throw_is_crash: Option<Switch>,
     /// Leave the C library out of the coverage
     #[arg(long, value_name = "BOOL", help_heading = HEADING)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -89,6 +93,7 @@ impl OptionFlags {
             timeout: Some(Milliseconds(options.timeout_ms)),
             max_memory: Some(Mebibytes(options.max_memory_mib)),
             exit_is_crash: Some(Switch(options.exit_is_crash)),
+            throw_is_crash: Some(Switch(options.throw_is_crash)),
             skip_libc: Some(Switch(options.skip_libc)),
             sanitize: Some(CheckNames(options.check_choice())),
             no_sanitize: None,
@@ -108,6 +113,7 @@ impl OptionFlags {
             timeout_ms: self.timeout.map_or(default.timeout_ms, |time| time.0),
             max_memory_mib: self.max_memory.map_or(default.max_memory_mib, |size| size.0),
             exit_is_crash: Switch::is_on(self.exit_is_crash),
+            throw_is_crash: Switch::is_on(self.throw_is_crash),
             skip_libc: Switch::is_on(self.skip_libc),
             ..default.with_checks(checks)
         }

@@ -186,7 +186,7 @@ impl ModuleRunner {
     fn finish(&mut self, input: &[u8], trial: Trial, limit: Duration) -> Result<Diagnosis> {
         let diagnosis = self.explain(input, trial, limit);
         self.target.set_timeout(self.own_limit());
-        diagnosis
+        Ok(Diagnosis { is_call_guessed: self.target.loaded.harness.guessed, ..diagnosis? })
     }
 }
 

@@ -196,6 +196,7 @@ fn harness(file: &Path, given: &CallFlags) -> Result<Harness> {
             *steps = flags.iter().map(|step| step.as_str().into()).collect();
         }
     }
+    harness.guessed &= given.call.is_empty();
     harness.imports.extend(given.import.iter().cloned());
     Ok(harness)
 }

@@ -32,6 +32,9 @@ pub struct Harness {
     pub setup: Vec<Step>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub call: Vec<Step>,
+    /// `inspect` guessed the steps, and nobody has checked them, so a crash may be their fault.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub guessed: bool,
     /// Regular expressions: an abort whose text matches one is a rejection.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reject_messages: Vec<String>,

@@ -16,6 +16,9 @@ pub struct Options {
     pub timeout_ms: u64,
     pub max_memory_mib: u64,
     pub exit_is_crash: bool,
+    /// For a JavaScript harness: an error that a package throws is a finding.
+    #[serde(skip_serializing_if = "is_false")]
+    pub throw_is_crash: bool,
     /// Leave the C library's functions out of coverage.
     pub skip_libc: bool,
     /// The memory checks that every run has.
@@ -38,6 +41,7 @@ impl Default for Options {
             timeout_ms: 1000,
             max_memory_mib: 2048,
             exit_is_crash: false,
+            throw_is_crash: false,
             skip_libc: false,
             sanitize: Checks::default(),
             default_checks: true,
@@ -50,6 +54,10 @@ impl Default for Options {
 /// A campaign's version is a hash of its options, which a new key at its default must not change.
 fn is_true(value: &bool) -> bool {
     *value
+}
+
+fn is_false(value: &bool) -> bool {
+    !value
 }
 
 /// The value of `--sanitize`.
@@ -93,4 +101,11 @@ impl fmt::Display for CheckChoice {
             Self::Exactly(checks) => checks.fmt(f),
         }
     }
+}
+
+#[test]
+fn the_stored_form_of_the_defaults_has_no_new_keys() {
+    let stored = toml::Table::try_from(Options::default()).unwrap();
+    let keys = ["engine", "exit_is_crash", "max_memory_mib", "sanitize", "skip_libc", "timeout_ms"];
+    assert_eq!(std::collections::BTreeSet::from_iter(stored.keys().map(String::as_str)), keys.into());
 }

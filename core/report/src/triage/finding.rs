@@ -102,7 +102,7 @@ impl Triage<'_> {
         };
         let mut input = files::read_input(&finding.found)?;
         // A flaky fault cannot tell a needed byte from a needless one.
-        if finding.state == State::Confirmed
+        if finding.state.is_steady()
             && let Some(smaller) = self.minimize(&input, &diagnosis)?
         {
             (input, diagnosis) = smaller;

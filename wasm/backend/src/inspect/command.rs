@@ -1,23 +1,31 @@
 //! `afl-shim inspect`: what a module is, and a harness to start from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
+use findings::files;
 use shim_cli::{Verdict, shell, terminal};
 use shim_target::text::{count, one_line};
-use wasm_harness::Harness;
+use wasm_harness::{Harness, Step};
 
 use crate::flags::is_harness_file;
 use crate::inspect::inspection::{Inspection, Item, inspect};
+use crate::inspect::trial_of_steps::{TriedSteps, try_steps};
 
 /// Of each list, unless all are asked for.
 const MOST_LINES: usize = 60;
+/// More would make `inspect` slow, and tell little more.
+const MOST_SEEDS: usize = 16;
+const MOST_RUNNERS_UP: usize = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = "The output is a harness file, with the rest in comments: afl-shim inspect m.wasm > m.toml")]
 pub struct Args {
     /// A .wasm or .wat module, or a harness (.toml) that names one
     module: PathBuf,
+    /// A valid input, or a folder of them, on which to try each way of calling (repeatable)
+    #[arg(short = 'i', long, value_name = "FILE_OR_DIR")]
+    seeds: Vec<PathBuf>,
     /// The module's JavaScript, where it does not lie beside the module
     #[arg(long, value_name = "FILE")]
     glue: Option<PathBuf>,
@@ -27,16 +35,66 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Verdict> {
+    let seeds = read_seeds(&args.seeds)?;
     let mut given =
         if is_harness_file(&args.module) { Harness::read(&args.module)? } else { Harness::of_module(&args.module) };
     given.glue = args.glue.clone().or(given.glue);
     let inspection = terminal::while_showing("Reading the module", || inspect(&given))?;
-    let most = if args.all { usize::MAX } else { MOST_LINES };
-    for line in comments(&inspection, most) {
+    let mut lines = comments(&inspection, if args.all { usize::MAX } else { MOST_LINES });
+    let harness = if seeds.is_empty() {
+        inspection.drafts.first().unwrap_or(&inspection.harness).clone()
+    } else {
+        let tried = terminal::while_showing("Trying steps on the seeds", || try_steps(&inspection.drafts, &seeds))?;
+        best_steps(&args.module, &tried, &mut lines)?
+    };
+    lines.extend(advice(&harness, &inspection, !seeds.is_empty()));
+    for line in lines {
         terminal::say(format!("# {}", one_line(&line)).trim_end())?;
     }
-    terminal::say(inspection.harness.to_toml()?.trim_end())?;
+    terminal::say(harness.to_toml()?.trim_end())?;
     Ok(Verdict::Clean)
+}
+
+fn read_seeds(places: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
+    let paths = places.iter().map(|place| files::inputs_at(place)).collect::<Result<Vec<_>>>()?.concat();
+    let seeds = paths.iter().map(|path| files::read_input(path));
+    let seeds = seeds.filter(|seed| !seed.as_ref().is_ok_and(Vec::is_empty)).take(MOST_SEEDS);
+    let seeds = seeds.collect::<Result<Vec<_>>>()?;
+    ensure!(places.is_empty() || !seeds.is_empty(), "there is no seed with anything in it in {}", places[0].display());
+    Ok(seeds)
+}
+
+/// Adds the runners-up to `lines`.
+fn best_steps(module: &Path, tried: &TriedSteps, lines: &mut Vec<String>) -> Result<Harness> {
+    let steps = |harness: &Harness| format!("{:?}", Vec::from_iter(harness.call.iter().map(Step::text)));
+    let Some((best, _)) = tried.working.first() else {
+        let flaws = tried.failing.iter().take(MOST_RUNNERS_UP);
+        let flaws: String = flaws.map(|(draft, flaw)| format!("\n  {}: {flaw}", steps(draft))).collect();
+        bail!(
+            "found no steps for {} that work on the seeds. Inspect its npm package if it has one, \
+             or leave out -i to see its exports and write the steps yourself{flaws}",
+            module.display()
+        );
+    };
+    lines.push("Steps that work on the seeds, the best first:".to_owned());
+    let working = tried.working.iter().take(1 + MOST_RUNNERS_UP);
+    lines.extend(working.map(|(draft, score)| format!("  call = {}  # {score}", steps(draft))));
+    lines.push(String::new());
+    Ok(best.clone())
+}
+
+fn advice(harness: &Harness, inspection: &Inspection, is_tried: bool) -> Vec<String> {
+    if harness.call.is_empty() {
+        return vec!["No export looks as if it took an input. Add the steps as call = ['...'].".to_owned()];
+    }
+    if inspection.is_unambiguous && !harness.guessed {
+        return vec![format!("This needs no harness: afl-shim fuzz {}", shell::quote(harness.module.as_os_str()))];
+    }
+    let trying = if is_tried { "" } else { " To try each guess on valid inputs, add -i SEEDS." };
+    vec![
+        format!("The steps are a guess.{trying}"),
+        "Until you have checked them and removed `guessed`, no crash is called confirmed.".to_owned(),
+    ]
 }
 
 fn comments(inspection: &Inspection, most: usize) -> Vec<String> {
@@ -71,13 +129,6 @@ fn comments(inspection: &Inspection, most: usize) -> Vec<String> {
         }
     }
     lines.push(String::new());
-    lines.push(match inspection.harness.call.is_empty() {
-        _ if inspection.is_unambiguous => {
-            format!("This needs no harness: afl-shim fuzz {}", shell::quote(module.as_os_str()))
-        }
-        true => "No export looks as if it took an input. Add the steps as call = ['...'].".to_owned(),
-        false => "The steps are a guess. Try them with: afl-shim run FILE.toml --input SEED --trace".to_owned(),
-    });
     lines
 }
 

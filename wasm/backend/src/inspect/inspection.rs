@@ -33,7 +33,10 @@ pub struct Inspection {
     pub entries: Vec<String>,
     /// Whether the module needs no harness.
     pub is_unambiguous: bool,
+    /// Without steps.
     pub harness: Harness,
+    /// The same with each choice of steps, the likeliest first.
+    pub drafts: Vec<Harness>,
 }
 
 /// An import or an export.
@@ -48,7 +51,7 @@ pub struct Item {
 
 /// Of `given`, only the module, the glue and the imports count.
 pub fn inspect(given: &Harness) -> Result<Inspection> {
-    let mut harness =
+    let harness =
         Harness { glue: given.glue.clone(), imports: given.imports.clone(), ..Harness::of_module(&given.module) };
     let mut module = AnalysedModule::new(Module::load(&harness.module, Engine::Wasmtime)?);
     recognise::recognise(&mut module, &harness)?;
@@ -72,11 +75,16 @@ pub fn inspect(given: &Harness) -> Result<Inspection> {
 
     let ready_made = short_forms::steps(&module, &harness).ok();
     let is_unambiguous = ready_made.is_some();
-    let first_guess =
-        || guesses.first().map(|(_, steps)| (Vec::new(), steps.iter().cloned().map(Step::from).collect()));
-    (harness.setup, harness.call) = ready_made.or_else(first_guess).unwrap_or_default();
+    let mut drafts = Vec::from_iter(ready_made.map(|(setup, call)| Harness { setup, call, ..harness.clone() }));
+    for (_, steps) in &guesses {
+        let call = steps.iter().cloned().map(Step::from).collect();
+        if drafts.iter().all(|draft| draft.call != call) {
+            drafts.push(Harness { call, guessed: true, ..harness.clone() });
+        }
+    }
     let called = |export| {
-        harness.call.iter().any(|step| module.find_function(step.text().trim_end_matches("()")) == Some(export))
+        let mut steps = drafts.iter().take(1).flat_map(|draft| &draft.call);
+        steps.any(|step| module.find_function(step.text().trim_end_matches("()")) == Some(export))
     };
     Ok(Inspection {
         toolchain: name_of(toolchain),
@@ -92,6 +100,7 @@ pub fn inspect(given: &Harness) -> Result<Inspection> {
         entries: guesses.into_iter().map(|(line, _)| line).take(MOST_ENTRIES).collect(),
         is_unambiguous,
         harness,
+        drafts,
     })
 }
 

@@ -3,3 +3,5 @@
 pub mod command;
 pub mod embind;
 pub mod inspection;
+pub mod score;
+pub mod trial_of_steps;
