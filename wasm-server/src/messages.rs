@@ -8,7 +8,7 @@ use shim_target::{ActiveChecks, Comparison, InputShape, Outcome, Relation};
 use crate::placement::Placement;
 
 pub const MAGIC: [u8; 8] = *b"afl-shim";
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The client's first frame, the same in every version.
 #[derive(Serialize, Deserialize)]
@@ -100,10 +100,7 @@ impl OwnedComparison {
 
 #[cfg(test)]
 mod tests {
-    use shim_target::Crash;
-
-    use shim_target::Frame;
-    use shim_target::Rejection;
+    use shim_target::{Crash, Frame, Rejection};
     use wasm_runtime::{crashes, rejections};
 
     use super::*;
@@ -113,13 +110,13 @@ mod tests {
     }
 
     #[test]
-    fn the_bytes_are_those_of_version_2() {
-        assert_eq!(bytes(Hello { magic: MAGIC, version: VERSION }), b"afl-shim\x02");
+    fn the_bytes_are_those_of_version_3() {
+        assert_eq!(bytes(Hello { magic: MAGIC, version: VERSION }), b"afl-shim\x03");
         assert_eq!(bytes(Reply::<()>::Err("no".into())), b"\x01\x02no");
         assert_eq!(bytes(Request::Run { comparing: true }), [3, 1]);
 
         let rejection = Rejection { kind: rejections::OUT_OF_MEMORY, message: "m".into() };
-        assert_eq!(bytes(Outcome::Rejected(rejection)), b"\x01\x05\x01m");
+        assert_eq!(bytes(Outcome::Rejected(rejection)), b"\x01\x0Dout-of-memory\x01\x01m");
         let crash = Crash {
             kind: crashes::EXIT,
             message: "m".into(),
@@ -129,6 +126,6 @@ mod tests {
             related: Vec::new(),
         };
         let ran = Ran { outcome: Outcome::Crash(crash.into()), comparisons: Vec::new() };
-        assert_eq!(bytes(ran), b"\x02\x08\x01m\xAC\x02\x01\x07\x00\x09\x00\x00\x00");
+        assert_eq!(bytes(ran), b"\x02\x04exit\x01\x01m\xAC\x02\x01\x01\x07\x00\x01\x09\x00\x00\x00\x00\x00\x00\x00");
     }
 }

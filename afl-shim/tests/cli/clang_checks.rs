@@ -52,8 +52,8 @@ fn bad_casts_are_crashes_and_good_ones_are_not() {
             }
         }
 
-        assert_eq!(report(&user.runs(&target, &["ph"])[0]), "ok");
-        assert_eq!(user.runs(&format!("{target} --sanitize"), &["ph"])[0]["kind"], "heap-overflow");
+        assert_eq!(report(&user.runs(&format!("{target} --no-sanitize"), &["ph"])[0]), "ok");
+        assert_eq!(user.runs(&target, &["ph"])[0]["kind"], "heap-overflow");
     }
 }
 

@@ -29,7 +29,7 @@ fn a_client_outlives_a_killed_server_but_refuses_another_target() {
     drop(server);
     let _server = start(&socket, &["--exit-is-crash"]);
     let error = run(&mut remote, &[0]).unwrap_err();
-    assert!(format!("{error:#}").contains("another module or harness"), "{error:#}");
+    assert!(format!("{error:#}").contains("another module, harness or options"), "{error:#}");
 }
 
 #[test]
