@@ -1,6 +1,7 @@
 //! The counters that a run hit, each as a little-endian `u32` index and a count.
 
 use anyhow::{Context, Result, ensure};
+use wasm_runtime::nonzero_bytes;
 
 const HIT_BYTES: usize = 5;
 /// Most of a map is zero, and is passed over this many bytes at a time.
@@ -10,10 +11,10 @@ pub const BLOCK_BYTES: usize = 64;
 pub fn take(map: &mut [u8], hits: &mut Vec<u8>) {
     hits.clear();
     for (number, block) in map.as_chunks_mut::<BLOCK_BYTES>().0.iter_mut().enumerate() {
-        if block.iter().fold(0, |any, count| any | count) == 0 {
+        let mut were_hit = nonzero_bytes(block);
+        if were_hit == 0 {
             continue;
         }
-        let mut were_hit = nonzero_bits(block);
         while were_hit != 0 {
             let place = were_hit.trailing_zeros() as usize;
             were_hit &= were_hit - 1;
@@ -22,15 +23,6 @@ pub fn take(map: &mut [u8], hits: &mut Vec<u8>) {
         }
         block.fill(0);
     }
-}
-
-/// Bit n says whether byte n is set. Testing each byte would mispredict a branch for most hits.
-fn nonzero_bits(block: &[u8; BLOCK_BYTES]) -> u64 {
-    /// Multiplying by this gathers the low bit of each of eight bytes in the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let flags = block.map(|count| u8::from(count != 0));
-    let words = flags.as_chunks().0.iter();
-    words.rfold(0, |bits, &word| bits << 8 | u64::from_le_bytes(word).wrapping_mul(GATHER) >> 56)
 }
 
 pub fn put(hits: &[u8], map: &mut [u8]) -> Result<()> {

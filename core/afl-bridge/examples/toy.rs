@@ -68,7 +68,7 @@ impl Target for Toy {
             ("outcomes", 1) => crash(map),
             ("outcomes", 2) => Outcome::Goal,
             ("outcomes", 3) => Outcome::Rejected(Rejection {
-                kind: RejectionKind::doubtful("unknown-import"),
+                kind: RejectionKind::doubtful("unknown-call"),
                 message: "env.log".into(),
             }),
             ("give-up", 1) => Outcome::Hang,

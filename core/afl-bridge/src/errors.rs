@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Error, anyhow};
-use findings::keep::keeper;
+use findings::layout;
 use nix::unistd::{Pid, getppid};
 use shim_target::text::printable;
 
@@ -23,19 +23,19 @@ pub fn of_panic(panic: &(dyn Any + Send)) -> Error {
 }
 
 pub fn report(error: &Error) {
-    store_and_show("errors.txt", &format!("afl-shim: error: {}\n", printable(&format!("{error:#}"))));
+    store_and_show(layout::ERRORS, &format!("afl-shim: error: {}\n", printable(&format!("{error:#}"))));
 }
 
 pub fn warn(warning: &str) {
     let text = format!("afl-shim: warning: {warning}\n");
     eprint!("{text}");
-    store_and_show("warnings.txt", &text);
+    store_and_show(layout::WARNINGS, &text);
 }
 
 /// Each way of reporting may fail, and there is nowhere left to say so.
 fn store_and_show(file: &str, text: &str) {
     if let Some(instance) = environment::instance_folder() {
-        let _ = store(&instance.join(keeper::FOLDER), file, text);
+        let _ = store(&instance.join(file), text);
     }
     show(text);
 }
@@ -48,10 +48,9 @@ pub fn show(text: &str) {
 }
 
 /// The newest text comes last, and is not repeated.
-fn store(folder: &Path, file: &str, text: &str) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let path = folder.join(file);
-    if fs::read(&path).is_ok_and(|earlier| earlier.ends_with(text.as_bytes())) {
+fn store(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if fs::read(path).is_ok_and(|earlier| earlier.ends_with(text.as_bytes())) {
         return Ok(());
     }
     let mut file = OpenOptions::new().create(true).append(true).open(path)?;
@@ -114,7 +113,7 @@ mod tests {
     fn errors_add_up_without_repeats() {
         let folder = tempfile::tempdir().unwrap();
         for text in ["one\n", "one\n", "two\n"] {
-            store(folder.path(), "errors.txt", text).unwrap();
+            store(&folder.path().join("errors.txt"), text).unwrap();
         }
         let stored = fs::read_to_string(folder.path().join("errors.txt")).unwrap();
         assert_eq!(stored, "one\ntwo\n");

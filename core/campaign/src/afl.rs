@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use findings::Folder;
+use findings::layout::{FIRST_INSTANCE, RESERVED_NAMES};
 use shim_target::{InputShape, Target};
 
 use crate::aliases::Aliases;
@@ -21,15 +22,8 @@ const SCHEDULES: [&str; 7] = ["coe", "exploit", "rare", "fast", "explore", "lin"
 /// Every instance would solve the same comparisons, so only one in this many tries.
 const CMPLOG_EVERY: usize = 4;
 
-/// As a bare afl-fuzz calls itself, whether or not others join later.
-const FIRST_NAME: &str = "default";
-
 /// AFL++ limits the length of an instance's name, and `-j` adds a number to this.
 const LONGEST_NAME: usize = 20;
-
-/// Names in the output folder that are not instances.
-const RESERVED_NAMES: [&str; 9] =
-    ["coverage", "goals", "logs", "sanitizer", "seed-findings", "seeds", "suspects", "triage", "versions"];
 
 /// Left over from other fuzzers, these would cap the map or rename the queue.
 const HARMFUL_VARIABLES: [&str; 2] = ["AFL_SKIP_BIN_CHECK", "AFL_SHA1_FILENAMES"];
@@ -64,7 +58,7 @@ pub fn variables(target: &dyn Target, timeout: Duration) -> Vec<(String, OsStrin
         ("AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", 1),
         ("AFL_SKIP_CPUFREQ", 1),
         ("AFL_AUTORESUME", 1),
-        // Fast resume would trust coverage from an earlier build of the module.
+        // Fast resume would trust coverage from an earlier build of the target.
         ("AFL_NO_FASTRESUME", 1),
         // Older versions warn of the names that they do not know.
         ("AFL_IGNORE_UNKNOWN_ENVS", 1),
@@ -106,7 +100,7 @@ pub struct InstanceRole {
 
 impl InstanceRole {
     pub fn main() -> Self {
-        Self { name: FIRST_NAME.to_owned(), is_main: true }
+        Self { name: FIRST_INSTANCE.to_owned(), is_main: true }
     }
 
     /// Named by the end of the host's name, which is where those of one cluster differ.
@@ -143,7 +137,7 @@ impl InstanceSpec {
             let leads = index == 0 && (is_main || role.is_none());
             Self {
                 name: match (role, index) {
-                    (None, 0) => FIRST_NAME.to_owned(),
+                    (None, 0) => FIRST_INSTANCE.to_owned(),
                     (None, _) => format!("secondary{index}"),
                     (Some(role), 0) => role.name.clone(),
                     (Some(role), _) => format!("{}-{index}", role.name),
@@ -230,7 +224,7 @@ impl LaunchPlan {
         let input = if resuming { "-".into() } else { aliases.avoiding(&[SKIPPED_IN_PATHS], &folder.seeds_path())? };
         command.arg("-i").arg(input).arg("-o").arg(aliases.avoiding(&[SKIPPED_IN_PATHS], folder.path())?);
         // `-S default` is implied, and when spelled out afl-fuzz pauses over the lack of a main.
-        if member.is_main || member.name != FIRST_NAME {
+        if member.is_main || member.name != FIRST_INSTANCE {
             command.args([if member.is_main { "-M" } else { "-S" }, &member.name]);
         }
         let compares = self.cmplog && member.compares;
@@ -251,7 +245,7 @@ impl LaunchPlan {
 
         for (name, value) in &self.variables {
             match name.as_str() {
-                // A board's mutator lies in the output folder.
+                // A back end's mutator may lie in the output folder.
                 MUTATORS => command.env(name, aliases.avoiding(&MUTATOR_SEPARATORS, Path::new(value))?),
                 _ => command.env(name, value),
             };

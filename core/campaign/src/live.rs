@@ -8,9 +8,8 @@ use std::net::{Ipv4Addr, UdpSocket};
 use std::process::Command;
 
 use anyhow::Result;
+use findings::layout::{LIVE_STATS, STATS};
 use findings::{Instance, files, now};
-
-const LIVE_STATS: &str = "shim/live_stats";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Figures {
@@ -29,7 +28,7 @@ impl Figures {
             let text = fs::read(instance.path().join(name)).unwrap_or_default();
             Self::parse(&String::from_utf8_lossy(&text))
         };
-        let (saved, live) = (read("fuzzer_stats"), read(LIVE_STATS));
+        let (saved, live) = (read(STATS), read(LIVE_STATS));
         if live.execs <= saved.execs || live.updated < saved.updated {
             return saved;
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use findings::Folder;
+use findings::layout::{OLD_LOG_EXTENSION, log_of};
 
 /// afl-fuzz prints a line for every queue entry that it visits, gigabytes in a day.
 const LARGEST_BYTES: u64 = 8 << 20;
@@ -18,9 +19,8 @@ pub struct Log {
 
 impl Log {
     pub fn open(folder: &Folder, instance: &str) -> Result<Self> {
-        let logs = folder.path().join("logs");
-        let path = logs.join(format!("{instance}.log"));
-        let file = fs::create_dir_all(&logs)
+        let path = folder.path().join(log_of(instance));
+        let file = (path.parent().map_or(Ok(()), fs::create_dir_all))
             .and_then(|()| File::options().append(true).create(true).open(&path))
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self { path, file, start: 0 })
@@ -38,7 +38,7 @@ impl Log {
 
     pub fn rotate_if_large(&mut self) -> Result<()> {
         if self.file.metadata()?.len() > LARGEST_BYTES && self.path.exists() {
-            fs::copy(&self.path, self.path.with_extension("log.old"))
+            fs::copy(&self.path, self.path.with_extension(OLD_LOG_EXTENSION))
                 .and_then(|_| self.file.set_len(0))
                 .with_context(|| format!("cannot shorten {}", self.path.display()))?;
             self.start = 0;

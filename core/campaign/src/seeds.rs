@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use findings::layout::SEED_FINDINGS;
 use findings::{FindingKind, Folder, files};
 use screening::find_first_input;
 use shim_target::{InputShape, MAX_INPUT_BYTES, MAX_REPLAY_BYTES, Outcome, Runner, Trial};
@@ -201,7 +202,7 @@ impl SeedTally {
 }
 
 fn file_finding(folder: &Folder, outcome: &Outcome, input: &[u8]) -> Result<()> {
-    FindingKind::save(&folder.path().join("seed-findings"), outcome, input)
+    FindingKind::save(&folder.path().join(SEED_FINDINGS), outcome, input)
 }
 
 /// Seeds for a target that was given none.

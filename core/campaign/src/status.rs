@@ -4,6 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 use findings::files::{self, name_of};
+use findings::layout::{SCREENED, SHIM};
 use findings::{Findings, Folder, Instance};
 use serde::Serialize;
 
@@ -67,11 +68,12 @@ impl Status {
     }
 }
 
-/// Each screener keeps its count, in decimal, in a file `shim/screened*` of its own.
+/// Each screener keeps its count, in decimal, in a file whose name starts as [`SCREENED`].
 fn screened(instance: &Instance) -> Result<u64> {
-    let counts = files::entries(&instance.path().join("shim"))?
+    let start = name_of(SCREENED.as_ref());
+    let counts = files::entries(&instance.path().join(SHIM))?
         .into_iter()
-        .filter(|path| name_of(path).starts_with("screened"))
+        .filter(|path| name_of(path).starts_with(&*start))
         .filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
     Ok(counts.fold(0, u64::saturating_add))
 }

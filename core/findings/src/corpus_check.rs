@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use shim_target::{Outcome, Runner};
 
-use crate::filed::{CHECKS_FOLDER, FindingKind};
+use crate::filed::FindingKind;
 use crate::files;
 use crate::folder::Folder;
+use crate::layout::FAILED_CHECKS;
 use crate::review::Review;
 use crate::same_bug::Signature;
 
@@ -63,7 +64,7 @@ impl CorpusCheck {
             Outcome::Crash(_) => {
                 let signature = Signature::of(&diagnosis);
                 if !review.knows(&signature) && self.bugs_saved.insert(signature) {
-                    FindingKind::save(&self.folder.path().join(CHECKS_FOLDER), &diagnosis.outcome, &input)?;
+                    FindingKind::save(&self.folder.path().join(FAILED_CHECKS), &diagnosis.outcome, &input)?;
                 }
             }
             // It has ended in time before, so the fuzzers beside this run have slowed it down.

@@ -8,11 +8,9 @@ use shim_target::{Outcome, SOME_MEMORY_CHECK};
 
 use crate::files::{self, name_of};
 use crate::folder::Folder;
+use crate::layout::{CRASHES, FAILED_CHECKS, HANGS, LOST_AND_FOUND, SHIM};
 use crate::record::ReplayRecord;
 use crate::same_bug::Signature;
-
-/// In the output folder, for the findings that only a memory check sees.
-pub const CHECKS_FOLDER: &str = "sanitizer";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FindingKind {
@@ -30,8 +28,8 @@ impl FindingKind {
 
     fn folder(self) -> &'static str {
         match self {
-            Self::Crash => "crashes",
-            Self::Hang => "hangs",
+            Self::Crash => CRASHES,
+            Self::Hang => HANGS,
         }
     }
 
@@ -146,7 +144,7 @@ impl Findings {
     fn crash_kind_of(&self, path: &Path) -> Option<String> {
         let name = name_of(path);
         let named = name.rsplit_once('-').filter(|_| !name.contains(':')).map(|(kind, _)| kind);
-        let is_from_checks = path.starts_with(self.folder.path().join(CHECKS_FOLDER));
+        let is_from_checks = path.starts_with(self.folder.path().join(FAILED_CHECKS));
         named.or(is_from_checks.then_some(SOME_MEMORY_CHECK)).map(str::to_owned)
     }
 
@@ -154,12 +152,12 @@ impl Findings {
         let mut paths = Vec::new();
         // Not only instances: one that has lost its queue keeps its findings, and seeds have some too.
         for place in files::entries(self.folder.path())? {
-            if name_of(&place) == "lost+found" {
+            if name_of(&place) == LOST_AND_FOUND {
                 continue;
             }
             let mut folders = files::entries(&place)?;
             folders.retain(|folder| name_of(folder).starts_with(kind.folder()));
-            folders.push(place.join("shim").join(kind.folder()));
+            folders.push(place.join(SHIM).join(kind.folder()));
             for folder in folders {
                 paths.extend(files::entries(&folder)?);
             }

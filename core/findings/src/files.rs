@@ -10,6 +10,8 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use shim_target::MAX_REPLAY_BYTES;
 
+use crate::layout::{CRASHES, CRASHES_README};
+
 /// A short name for these bytes.
 pub fn digest(bytes: &[u8]) -> String {
     let hash = Sha256::digest(bytes);
@@ -55,7 +57,7 @@ pub fn inputs_at(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// AFL++ leaves a note among its crashes.
 pub fn is_afl_readme(path: &Path) -> bool {
-    name_of(path) == "README.txt" && path.parent().is_some_and(|folder| name_of(folder).starts_with("crashes"))
+    name_of(path) == CRASHES_README && path.parent().is_some_and(|folder| name_of(folder).starts_with(CRASHES))
 }
 
 pub fn read_input(path: &Path) -> Result<Vec<u8>> {
@@ -80,11 +82,20 @@ pub fn read_start(path: &Path, most: usize) -> Result<Vec<u8>> {
 
 /// Writes a file and the folders above it. No reader ever sees it half written.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomically(path, &[bytes], 0o666)
+}
+
+/// As [`write`], for a file that no other user may change. It holds `parts`, one after another.
+pub fn write_private(path: &Path, parts: &[&[u8]]) -> Result<()> {
+    write_atomically(path, parts, 0o600)
+}
+
+fn write_atomically(path: &Path, parts: &[&[u8]], mode: u32) -> Result<()> {
     let attempt = || -> std::io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        file.write_all(bytes)?;
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+        parts.iter().try_for_each(|part| file.write_all(part))?;
         file.persist(path)?;
         Ok(())
     };

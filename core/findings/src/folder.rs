@@ -11,11 +11,10 @@ use shim_target::Description;
 
 use crate::files::{self, name_of};
 use crate::instance::Instance;
+use crate::layout::{GOALS, LOST_AND_FOUND, RECORD, SEEDS, SETTINGS, VERSIONS};
 use crate::locks::{lock_file, obtained};
 
 const FORMAT: u64 = 1;
-const RECORD: &str = "campaign.json";
-const SETTINGS: &str = "settings.json";
 
 fn version_of(target: &Description) -> String {
     let mut parts = target.settings.to_string();
@@ -52,7 +51,7 @@ pub enum FolderAccess {
 pub enum History {
     New,
     Resumed,
-    /// The same target, with another build of the module or other settings.
+    /// The same target, with another build or other settings.
     Changed,
 }
 
@@ -96,7 +95,7 @@ impl Folder {
             Some(record) => {
                 bail!("{shown} belongs to {}, not {}; choose another folder with -o", record.name, target.name)
             }
-            None if entries.iter().all(|entry| name_of(entry) == "lost+found") => Ok(()),
+            None if entries.iter().all(|entry| name_of(entry) == LOST_AND_FOUND) => Ok(()),
             None => bail!("{shown} holds files that `afl-shim fuzz` did not make; choose another folder with -o"),
         }
     }
@@ -164,7 +163,7 @@ impl Folder {
 
     /// Where the [`Description::files`] of the current version are.
     pub fn version_path(&self) -> PathBuf {
-        self.path.join("versions").join(&self.record.current)
+        self.path.join(VERSIONS).join(&self.record.current)
     }
 
     /// The [`Description::settings`] of the current version.
@@ -187,15 +186,15 @@ impl Folder {
 
     /// The inputs that met a `@goal`.
     pub fn goals(&self) -> Result<Vec<PathBuf>> {
-        let mut goals = files::entries(&self.path.join("goals"))?;
+        let mut goals = files::entries(&self.path.join(GOALS))?;
         for instance in self.instances()? {
-            goals.extend(files::entries(&instance.path().join("goals"))?);
+            goals.extend(files::entries(&instance.path().join(GOALS))?);
         }
         Ok(goals)
     }
 
     pub fn seeds_path(&self) -> PathBuf {
-        self.path.join("seeds")
+        self.path.join(SEEDS)
     }
 
     pub fn version_since(&self) -> u64 {

@@ -8,15 +8,9 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 
 use crate::files::{self, name_of};
+use crate::layout::{CRASHES, ERRORS, HANGS, MAIN_MARKER, QUEUE, RESUMING, STATS, WARNINGS};
 use crate::locks::obtained;
 use crate::queue;
-
-/// Where afl-fuzz keeps its old queue while it resumes.
-const RESUMING: &str = "_resume";
-
-const SHIM_ERRORS: &str = "shim/errors.txt";
-const SHIM_WARNINGS: &str = "shim/warnings.txt";
-const STATS: &str = "fuzzer_stats";
 
 #[derive(Clone, Debug)]
 pub struct Instance {
@@ -29,7 +23,7 @@ impl Instance {
     }
 
     pub(crate) fn found(path: PathBuf) -> Option<Self> {
-        (path.join("queue").is_dir() || path.join(RESUMING).is_dir()).then_some(Self { path })
+        (path.join(QUEUE).is_dir() || path.join(RESUMING).is_dir()).then_some(Self { path })
     }
 
     pub fn path(&self) -> &Path {
@@ -37,7 +31,7 @@ impl Instance {
     }
 
     pub fn queue(&self) -> Result<Vec<PathBuf>> {
-        let queue = queue::inputs(&self.path.join("queue"))?;
+        let queue = queue::inputs(&self.path.join(QUEUE))?;
         let old = queue::inputs(&self.path.join(RESUMING))?;
         Ok(if old.len() > queue.len() { old } else { queue })
     }
@@ -52,14 +46,14 @@ impl Instance {
 
     /// The last thing that the shim could not say on the standard error that afl-fuzz hides.
     pub fn shim_error(&self) -> Option<String> {
-        let errors = fs::read_to_string(self.path.join(SHIM_ERRORS)).ok()?;
+        let errors = fs::read_to_string(self.path.join(ERRORS)).ok()?;
         let last = errors.rsplit("afl-shim: error: ").next()?.trim();
         (!last.is_empty()).then(|| last.to_owned())
     }
 
     /// What the shims of the present afl-fuzz have warned of.
     pub fn shim_warnings(&self) -> Vec<String> {
-        let text = fs::read_to_string(self.path.join(SHIM_WARNINGS)).unwrap_or_default();
+        let text = fs::read_to_string(self.path.join(WARNINGS)).unwrap_or_default();
         text.lines().filter_map(|line| line.strip_prefix("afl-shim: warning: ")).map(str::to_owned).collect()
     }
 
@@ -71,10 +65,10 @@ impl Instance {
     /// Readies the folder for afl-fuzz, however the last one ended. True if there is a queue to resume.
     pub fn make_ready(&self, seeds: &Path) -> Result<bool> {
         let attempt = || {
-            self.set_aside("crashes")?;
-            self.set_aside("hangs")?;
+            self.set_aside(CRASHES)?;
+            self.set_aside(HANGS)?;
             self.mend()?;
-            queue::adopt_foreign_inputs(&self.path.join("queue"))?;
+            queue::adopt_foreign_inputs(&self.path.join(QUEUE))?;
             let queue = self.queue()?;
             if !queue.is_empty() {
                 self.take_in(seeds, &queue)?;
@@ -98,7 +92,7 @@ impl Instance {
 
     /// Undoes what a killed afl-fuzz leaves behind.
     fn mend(&self) -> Result<()> {
-        let (queue, old) = (self.path.join("queue"), self.path.join(RESUMING));
+        let (queue, old) = (self.path.join(QUEUE), self.path.join(RESUMING));
         queue::keep_only_inputs(&self.path, &queue)?;
         if old.is_dir() {
             queue::keep_only_inputs(&self.path, &old)?;
@@ -117,7 +111,7 @@ impl Instance {
             fs::remove_file(stats)?;
         }
         // An earlier error must not be taken for one of this run.
-        for stale in ["is_main_node", SHIM_ERRORS, SHIM_WARNINGS].map(|name| self.path.join(name)) {
+        for stale in [MAIN_MARKER, ERRORS, WARNINGS].map(|name| self.path.join(name)) {
             if stale.exists() {
                 fs::remove_file(stale)?;
             }
@@ -133,7 +127,7 @@ impl Instance {
         new.retain(|seed| !taken.contains(&*name_of(seed)));
         for (id, seed) in (queue.len()..).zip(new) {
             let name = queue::entry_name(id, &name_of(&seed));
-            files::write(&self.path.join("queue").join(name), &fs::read(&seed)?)?;
+            files::write(&self.path.join(QUEUE).join(name), &fs::read(&seed)?)?;
         }
         Ok(())
     }

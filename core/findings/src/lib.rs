@@ -8,6 +8,7 @@ pub mod files;
 mod folder;
 mod instance;
 pub mod keep;
+pub mod layout;
 mod locks;
 pub mod queue;
 mod record;

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::layout::LOCKS;
+
 pub fn lock_file(folder: &Path, name: &str) -> Result<File> {
-    let locks = folder.join(".locks");
+    let locks = folder.join(LOCKS);
     let mut options = File::options();
     options.read(true).append(true).create(true);
     fs::create_dir_all(&locks)

@@ -12,15 +12,11 @@ use shim_target::MAX_INPUT_BYTES;
 use tracing::warn;
 
 use crate::files::{self, name_of};
-
-/// In the instance's folder.
-const SET_ASIDE: &str = "not-inputs";
+use crate::layout::{NOT_INPUTS, QUEUE, QUEUE_STATE};
 
 const ENTRY_PREFIX: &str = "id:";
 
-/// afl-fuzz's notes on the queue.
-const STATE: &str = ".state";
-/// The folders there that every version can clear away, and how their files' names start. The
+/// The folders in [`QUEUE_STATE`] that every version can clear away, and how their files' names start. The
 /// others differ between versions, and hold what afl-fuzz works out anew.
 const LASTING_STATE: [(&str, &str); 2] = [("auto_extras", "auto_"), ("deterministic_done", ENTRY_PREFIX)];
 
@@ -44,7 +40,7 @@ pub fn entry_name(id: usize, original: &str) -> String {
 /// Leaves only inputs in `queue`, which is a folder of an `instance` that is not at work.
 pub fn keep_only_inputs(instance: &Path, queue: &Path) -> Result<()> {
     for entry in all_entries(queue) {
-        if name_of(&entry) == STATE && entry.is_dir() {
+        if name_of(&entry) == QUEUE_STATE && entry.is_dir() {
             clear_state(&entry)?;
         } else if name_of(&entry).starts_with(ENTRY_PREFIX) && entry.symlink_metadata()?.len() == 0 {
             // afl-fuzz was killed before it could write this one.
@@ -70,9 +66,9 @@ pub fn adopt_foreign_inputs(queue: &Path) -> Result<()> {
 
 /// Safe while the instance is at work, since afl-fuzz makes nothing but files and its state there.
 pub fn set_aside_all_but_files(instance: &Path) -> Result<()> {
-    let entries = fs::read_dir(instance.join("queue")).into_iter().flatten().flatten();
+    let entries = fs::read_dir(instance.join(QUEUE)).into_iter().flatten().flatten();
     let mut strays =
-        entries.filter(|entry| entry.file_name() != STATE && entry.file_type().is_ok_and(|kind| !kind.is_file()));
+        entries.filter(|entry| entry.file_name() != QUEUE_STATE && entry.file_type().is_ok_and(|kind| !kind.is_file()));
     strays.try_for_each(|entry| set_aside(instance, &entry.path()))
 }
 
@@ -101,7 +97,7 @@ fn remove(path: &Path) -> Result<()> {
 
 fn set_aside(instance: &Path, entry: &Path) -> Result<()> {
     let name = entry.file_name().unwrap_or_default();
-    let mut places = (1..).map(|number: u32| instance.join(SET_ASIDE).join(number.to_string()));
+    let mut places = (1..).map(|number: u32| instance.join(NOT_INPUTS).join(number.to_string()));
     let place = places.find(|place| place.join(name).symlink_metadata().is_err()).context("no free name")?;
     match fs::create_dir_all(&place).and_then(|()| fs::rename(entry, place.join(name))) {
         Ok(()) => warn!(

@@ -9,6 +9,7 @@ use shim_target::{Diagnosis, Frame};
 
 use crate::files;
 use crate::folder::Folder;
+use crate::layout::{REPLAYS, TRIAGE};
 use crate::same_bug::Signature;
 
 /// Enough to recognise a finding by.
@@ -95,7 +96,6 @@ impl ReplayRecord {
     }
 }
 
-/// Hidden, so that `triage/` can be given as a folder of seeds.
 fn path(folder: &Folder, digest: &str) -> PathBuf {
-    folder.path().join("triage/.replays").join(digest)
+    folder.path().join(TRIAGE).join(REPLAYS).join(digest)
 }

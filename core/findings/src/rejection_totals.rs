@@ -11,6 +11,7 @@ use serde::Deserialize;
 use crate::files::{self, name_of};
 use crate::folder::Folder;
 use crate::keep::rejections::message_key;
+use crate::layout::{COUNTS_PREFIX, REJECTED};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct DoubtfulRejection {
@@ -31,10 +32,10 @@ struct Counts {
 pub fn doubtful_rejections(folder: &Folder) -> Result<Vec<DoubtfulRejection>> {
     let mut totals = BTreeMap::<_, DoubtfulRejection>::new();
     for instance in folder.instances()? {
-        let rejected = instance.path().join("shim/rejected");
+        let rejected = instance.path().join(REJECTED);
         for path in files::entries(&rejected)? {
             let is_current = path.metadata().is_ok_and(|file| file.mtime() >= folder.version_since() as i64);
-            if !name_of(&path).starts_with("counts-") || !is_current {
+            if !name_of(&path).starts_with(COUNTS_PREFIX) || !is_current {
                 continue;
             }
             // A shim may be killed at any moment, so a file that cannot be read is no error.

@@ -281,7 +281,7 @@ mod tests {
     fn states(scripts: &[&'static str]) -> Vec<Option<State>> {
         let out = tempfile::tempdir().unwrap();
         let (identity, settings, origin) = Default::default();
-        let target = Description { name: "board".into(), identity, settings, files: Vec::new(), origin };
+        let target = Description { name: "device".into(), identity, settings, files: Vec::new(), origin };
         let folder = Folder::claim(out.path(), &target, &[], FolderAccess::Alone).unwrap().folder;
         files::write(&out.path().join("default/crashes/id:0"), b"input").unwrap();
         let review = |script: &&'static str| {

@@ -12,13 +12,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use findings::files;
+use findings::layout::{QUEUE, SCREENED};
 use shim_target::Target;
 
 use crate::search::turns::{Search, SearchLimits};
 use crate::share::{Share, TURN};
 use crate::wire;
 
-const COUNT_FILE: &str = "shim/screened";
 const COUNT_SAVED_EVERY: Duration = Duration::from_millis(200);
 
 /// Whether the custom mutator has started this process as its screener.
@@ -86,11 +86,11 @@ struct Screener {
 
 impl Screener {
     fn new(search: Search, instance: &Path) -> Result<Self> {
-        let count_file = instance.join(COUNT_FILE);
+        let count_file = instance.join(SCREENED);
         Ok(Self {
             search,
             share: Share::new(),
-            unread: files::entries(&instance.join("queue"))?.into_iter().map(|path| (path, false)).collect(),
+            unread: files::entries(&instance.join(QUEUE))?.into_iter().map(|path| (path, false)).collect(),
             in_hand: Vec::new(),
             earlier_count: fs::read_to_string(&count_file).ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0),
             count_file,

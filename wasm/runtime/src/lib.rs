@@ -34,6 +34,7 @@ pub use large_stack::with_large_stack;
 pub use session::Stopped;
 pub use state::coverage::{FIRST_EDGE_BYTE, edges_hit};
 pub use state::guest_memory::GuestMemory;
+pub use state::vectors::nonzero_bytes;
 pub use target::wasm_target::WasmTarget;
 pub use trace::TraceEvent;
 pub use verdict::last_words::first_position;

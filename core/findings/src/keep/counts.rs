@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 use crate::files;
+use crate::layout::COUNTS_PREFIX;
 
 const FORMAT_VERSION: u32 = 1;
 const SAVE_EVERY: Duration = Duration::from_millis(200);
@@ -48,7 +49,7 @@ impl Counts {
             version: FORMAT_VERSION,
             counts: Vec::new(),
             folder,
-            name: format!("counts-{}-{}.json", now.as_micros(), process::id()),
+            name: format!("{COUNTS_PREFIX}{}-{}.json", now.as_micros(), process::id()),
             saved_counts: Vec::new(),
         })))
     }

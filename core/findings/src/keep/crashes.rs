@@ -9,6 +9,7 @@ use shim_target::{Checked, Crash, CrashKind, Target};
 
 use crate::files::{self, save_if_absent};
 use crate::keep::names::fingerprint;
+use crate::layout::{CRASHES, FAILED_CHECKS};
 
 /// So many frames tell the callers of a function such as `memcpy` apart.
 const FRAMES_COMPARED: usize = 4;
@@ -83,7 +84,7 @@ pub struct FailedChecks(SavedCrashes);
 impl FailedChecks {
     /// `campaign` is afl-fuzz's output folder, which holds those of the instances.
     pub fn new(campaign: &Path) -> Self {
-        Self(SavedCrashes::new(campaign.join("sanitizer/crashes")))
+        Self(SavedCrashes::new(campaign.join(FAILED_CHECKS).join(CRASHES)))
     }
 
     /// As [`SavedCrashes::note`], for an input that has failed `target`'s check with `crash`.

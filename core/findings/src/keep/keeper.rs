@@ -11,9 +11,8 @@ use crate::files::save_if_absent;
 use crate::keep::crashes::SavedCrashes;
 use crate::keep::names::{fingerprint, path_of_map};
 use crate::keep::rejections::Rejections;
+use crate::layout::{CRASHES, GOALS, HANGS, REJECTED, SHIM};
 
-/// Our folder inside an instance's.
-pub const FOLDER: &str = "shim";
 const MAX_GOALS: usize = 100;
 
 /// Saves what one process of an afl-fuzz instance has seen.
@@ -28,12 +27,12 @@ pub struct Keeper {
 
 impl Keeper {
     pub fn new(instance: &Path, campaign: &Path) -> Self {
-        let folder = instance.join(FOLDER);
+        let folder = instance.join(SHIM);
         Self {
-            crashes: SavedCrashes::new(folder.join("crashes")),
-            rejections: Rejections::new(folder.join("rejected")),
-            hang_folder: folder.join("hangs"),
-            goal_folder: campaign.join("goals"),
+            crashes: SavedCrashes::new(folder.join(CRASHES)),
+            rejections: Rejections::new(instance.join(REJECTED)),
+            hang_folder: folder.join(HANGS),
+            goal_folder: campaign.join(GOALS),
             goal_paths: HashSet::new(),
             goals_are_full: false,
         }

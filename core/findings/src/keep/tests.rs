@@ -75,14 +75,14 @@ fn doubtful_rejections_are_counted_and_sampled() {
     let out = tempfile::tempdir().unwrap();
     let mut keeper = keeper(out.path());
     for input in [b"a", b"a", b"b", b"c", b"d"] {
-        note(&mut keeper, rejected(RejectionKind::doubtful("unknown-import"), "a"), input, &mut []);
+        note(&mut keeper, rejected(RejectionKind::doubtful("unknown-call"), "a"), input, &mut []);
         note(&mut keeper, rejected(RejectionKind::certain("require"), "sure"), input, &mut []);
     }
     drop(keeper);
 
     let (counts, samples) = rejections(out.path());
-    let sample = "unknown-import-af63dc4c8601ec8c-0";
-    let row = json!({"kind": "unknown-import", "message": "a", "count": 5, "sample": sample});
+    let sample = "unknown-call-af63dc4c8601ec8c-0";
+    let row = json!({"kind": "unknown-call", "message": "a", "count": 5, "sample": sample});
     assert_eq!(counts, json!({"version": 1, "counts": [row]}));
     assert_eq!(samples[sample], b"a");
     assert_eq!(samples.into_values().collect::<Vec<_>>(), [b"a", b"b", b"c"]);
@@ -110,8 +110,8 @@ fn messages_that_differ_only_in_numbers_share_one_row() {
     for message in ["byte 7 at 0x1f", "byte -120 at 0xABC0", "byte 2.5 at 3", "bytes 7 at 0x1f"] {
         note(&mut keeper, rejected(RejectionKind::doubtful("harness"), message), b"x", &mut []);
     }
-    for import in ["env.log2", "env.log10"] {
-        note(&mut keeper, rejected(RejectionKind::doubtful("unknown-import"), import), b"x", &mut []);
+    for name in ["env.log2", "env.log10"] {
+        note(&mut keeper, rejected(RejectionKind::doubtful("unknown-call"), name), b"x", &mut []);
     }
     drop(keeper);
 

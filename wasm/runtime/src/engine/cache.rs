@@ -2,13 +2,12 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use wasmtime::{Engine, Module};
 
 const LIMIT_BYTES: u64 = 2 << 30;
@@ -31,7 +30,7 @@ pub fn compile(engine: &Engine, binary: &[u8]) -> Result<Module> {
     if let Some(cache) = cache
         && let Err(error) = cache.put(&key, &module.serialize()?)
     {
-        tracing::debug!("compiled code is not cached in {}: {error}", cache.folder.display());
+        tracing::debug!("compiled code is not cached in {}: {error:#}", cache.folder.display());
     }
     Ok(module)
 }
@@ -69,15 +68,11 @@ impl Cache {
         Some(entry)
     }
 
-    fn put(&self, key: &str, value: &[u8]) -> io::Result<()> {
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
         fs::create_dir_all(&self.folder)?;
         _ = fs::remove_dir_all(self.folder.join(OLD_FOLDER));
         evict(&self.folder, self.limit_bytes.saturating_sub(value.len() as u64))?;
-        let mut file = NamedTempFile::new_in(&self.folder)?;
-        file.write_all(value)?;
-        file.write_all(&checksum(key, value))?;
-        file.persist(self.folder.join(key))?;
-        Ok(())
+        findings::files::write_private(&self.folder.join(key), &[value, &checksum(key, value)])
     }
 }
 
