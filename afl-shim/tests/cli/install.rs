@@ -56,3 +56,13 @@ fn from_the_release_archive() {
     assert!(root.join("firmware/kernel8.img").exists());
     finds_the_crash_in_fibo(root.join("bin"));
 }
+
+#[test]
+fn far_from_any_kernel_image_it_runs_pi_qemu() {
+    let root = Scratch::default();
+    let programs = root.join("home/.cargo/bin");
+    fs::create_dir_all(&programs).unwrap();
+    // Not by this process, whose other threads may fork while the copy is open for writing.
+    succeed(Command::new("cp").arg(crate::user::AFL_SHIM).arg(&programs));
+    User::new().with_programs(programs).types("afl-shim pi exec pi:qemu 1f2003d5").exits(0).shows("nop");
+}

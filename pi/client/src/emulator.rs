@@ -1,19 +1,19 @@
 //! QEMU's raspi4b, with its UART on a pseudo-terminal that is then used as any serial port.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use serialport::{SerialPort, TTYPort};
 
 use crate::PowerSwitch;
+pub use crate::kernel::find_kernel;
 use crate::spawn::TiedChild;
 
 const PROGRAM: &str = "qemu-system-aarch64";
@@ -25,7 +25,7 @@ const GETTING_QEMU: &str = "Install QEMU 9 or later: the package qemu-system-arm
 pub struct Setup {
     /// By default, `qemu-system-aarch64` on PATH.
     pub program: Option<PathBuf>,
-    /// By default, the one that `cargo xtask firmware` built.
+    /// By default, the one that was built with this program.
     pub kernel: Option<PathBuf>,
     /// An image to put in the SD slot.
     pub card: Option<PathBuf>,
@@ -132,25 +132,6 @@ pub fn terminal_pair() -> Result<(TTYPort, TTYPort)> {
         fcntl(crate::spawn::borrow(end), FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     }
     Ok((far, near))
-}
-
-/// `given`, or else the image beside this program or in the `target` folder that it was built in.
-pub fn find_kernel(given: Option<&Path>) -> Result<PathBuf> {
-    let program = env::current_exe().unwrap_or_default();
-    let built = (program.ancestors().skip(1).take(3))
-        .flat_map(|folder| ["kernel8.img", "firmware/kernel8.img"].map(|name| folder.join(name)))
-        .find(|path| path.is_file());
-    let kernel = given.map(Path::to_owned).or(built).context(
-        "pi:qemu needs a kernel image: build one with `cargo xtask firmware`, and if afl-shim is \
-         installed elsewhere, name it with --kernel target/firmware/kernel8.img",
-    )?;
-    let advice = "--kernel takes the kernel8.img that `cargo xtask firmware` builds";
-    let mut header = Vec::new();
-    File::open(&kernel)
-        .and_then(|file| file.take(64).read_to_end(&mut header))
-        .with_context(|| format!("{advice}, and {} cannot be read", kernel.display()))?;
-    ensure!(header.get(56..60) == Some(b"ARM\x64"), "{} is not a kernel image: {advice}", kernel.display());
-    Ok(fs::canonicalize(kernel)?)
 }
 
 pub fn check_version(program: &Path) -> Result<()> {

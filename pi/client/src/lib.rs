@@ -14,6 +14,7 @@ pub mod emulator;
 pub mod explain;
 pub mod features;
 pub mod inputs;
+mod kernel;
 mod link;
 pub mod logs;
 pub mod mutator;
