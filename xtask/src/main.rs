@@ -4,6 +4,7 @@
 
 mod bench;
 mod card;
+mod commands;
 mod container;
 mod dist;
 mod firmware;
@@ -16,6 +17,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use xshell::Shell;
+
+use crate::commands::{cargo, shell};
 
 struct Task {
     name: &'static str,
@@ -47,7 +50,7 @@ const TASKS: &[Task] = &[
         name: "tools",
         arguments: "",
         about: "Get what the tests need, using apt where it must",
-        run: |shell, _| tools::get_for_tests(shell),
+        run: |shell, _| suites::get_tools(shell),
     },
     Task {
         name: "afl",
@@ -75,19 +78,4 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// A shell at the top of the checkout.
-fn shell() -> Result<Shell> {
-    let shell = Shell::new()?;
-    shell.change_dir(test_support::repository(""));
-    Ok(shell)
-}
-
-/// A cargo command that shares its builds with one typed by hand. `cargo run` describes xtask's
-/// own package in the environment, and build scripts that watch those variables would run again.
-fn cargo(shell: &Shell) -> xshell::Cmd<'_> {
-    let describes_xtask = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.filter(describes_xtask).fold(xshell::cmd!(shell, "cargo"), xshell::Cmd::env_remove)
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::Shell;
 
-use crate::{cargo, tools};
+use crate::{cargo, firmware, tools};
 
 pub fn test(shell: &Shell, filters: &[String]) -> Result<()> {
     cargo_test(shell, &[], filters)
@@ -16,8 +16,17 @@ pub fn accept(shell: &Shell, filters: &[String]) -> Result<()> {
     cargo_test(shell, &["--ignored"], filters)
 }
 
+/// Gets what the tests need.
+pub fn get_tools(shell: &Shell) -> Result<()> {
+    tools::apt::install(shell, &[tools::FOR_TESTS, tools::C_FOR_WASM, tools::modules::CLIENTS].concat())?;
+    tools::afl::get(shell)?;
+    firmware::get_for_tests(shell)?;
+    tools::npm_packages::get(shell, &test_support::packages::Package::in_ci())?;
+    tools::modules::get()
+}
+
 fn cargo_test(shell: &Shell, selection: &[&str], filters: &[String]) -> Result<()> {
-    tools::get_for_tests(shell)?;
+    get_tools(shell)?;
     cargo(shell)
         .args(["test", "--release", "--workspace", "--locked", "--no-fail-fast", "--"])
         .args(selection)

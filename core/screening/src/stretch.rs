@@ -1,5 +1,7 @@
 //! Makes an input of any length from a short one, by repeating a filling at one place in it.
 
+use std::time::Duration;
+
 use libafl_bolts::rands::Rand;
 
 use crate::mutations::piece;
@@ -64,4 +66,13 @@ impl Stretch {
     pub fn whole_length(&self, length: usize) -> usize {
         self.parent.len() + length.saturating_sub(self.parent.len()).next_multiple_of(self.filling.len())
     }
+}
+
+/// A stretch that is being tried at one length after another.
+pub struct Probe {
+    pub stretch: Stretch,
+    /// Those that are left, the longest first.
+    pub lengths: Vec<usize>,
+    pub latest_time: Duration,
+    pub is_checked: bool,
 }

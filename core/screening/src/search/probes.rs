@@ -10,7 +10,7 @@ use libafl_bolts::rands::Rand;
 use shim_target::Outcome;
 
 use crate::search::turns::Search;
-use crate::stretch::Stretch;
+use crate::stretch::{Probe, Stretch};
 
 const SHORTEST_STEP: usize = 1024;
 /// An input is not doubled once it takes this long, or this part of the target's time limit.
@@ -18,14 +18,6 @@ const SLOWEST_STEP: Duration = Duration::from_millis(250);
 const SLOWEST_PART: u32 = 8;
 /// A run that uses up the time limit is a hang only if half its length took less than this part of it.
 const HANG_JUMP: u32 = 32;
-
-pub struct Probe {
-    stretch: Stretch,
-    /// Those that are left, the longest first.
-    lengths: Vec<usize>,
-    latest_time: Duration,
-    is_checked: bool,
-}
 
 impl Search {
     /// Runs the next step of a probe. Gives its worth in new edges.

@@ -18,7 +18,7 @@ use crate::novelty::{Hits, News, Novelty};
 use crate::operands::{Collector, Operands};
 use crate::replacements::Replacements;
 use crate::runner::{Ran, Runner};
-use crate::search::probes::Probe;
+use crate::stretch::Probe;
 
 /// The time that an input gets at once.
 pub const VISIT: Duration = Duration::from_micros(600);

@@ -2,41 +2,10 @@
 //! and is lax about reserved fields. This follows the architecture's own encoding groups.
 
 mod simd;
+mod word;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    /// Every Armv8.0 processor with floating point and CRC-32, as the Cortex-A72, runs it at EL1.
-    Valid,
-    /// Every one treats it as undefined.
-    Unallocated,
-    /// Part of the optional cryptographic extension, which QEMU has and a Pi 4 lacks.
-    Crypto,
-    /// The architecture leaves a choice, such as for a load that writes back to its own target.
-    Unpredictable,
-    /// A system register or operation, or a debug instruction: it depends on the processor.
-    System,
-}
-
-#[derive(Clone, Copy)]
-struct Word(u32);
-
-impl Word {
-    fn bits(self, high: u32, low: u32) -> u32 {
-        self.0 >> low & (u32::MAX >> (31 - high + low))
-    }
-
-    fn bit(self, place: u32) -> bool {
-        self.0 >> place & 1 == 1
-    }
-}
-
-fn valid_if(is_valid: bool) -> Status {
-    if is_valid { Status::Valid } else { Status::Unallocated }
-}
-
-fn valid_unless_open(is_valid: bool, is_open: bool) -> Status {
-    if is_valid && is_open { Status::Unpredictable } else { valid_if(is_valid) }
-}
+pub use word::Status;
+use word::{Word, valid_if, valid_unless_open};
 
 pub fn status(word: u32) -> Status {
     let word = Word(word);

@@ -1,6 +1,6 @@
 //! The floating-point and Advanced SIMD groups.
 
-use super::{Status, Word, valid_if, valid_unless_open};
+use super::word::{Status, Word, valid_if, valid_unless_open};
 
 pub fn status(word: Word) -> Status {
     match (word.bits(31, 30), word.bit(28)) {

@@ -2,7 +2,6 @@
 
 use pi_protocol::{Changed, Report};
 
-use super::Case;
 use crate::armv8::{self, Status};
 use crate::{Answer, explain};
 
@@ -17,6 +16,13 @@ pub fn known_difference(word: u32) -> Option<&'static str> {
         Status::Valid if word & 0x3fc0_0000 == 0x0800_0000 => Some("exclusive stores, which may fail"),
         Status::Valid | Status::Unallocated => None,
     }
+}
+
+/// An input, and what each side made of it.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub words: Vec<u32>,
+    pub answers: [Answer<Report>; 2],
 }
 
 impl Case {

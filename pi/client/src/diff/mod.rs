@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use pi_protocol::{Report, RunSettings};
 
-pub use compare::known_difference;
+pub use compare::{Case, known_difference};
 use recording::Recorded;
 
 use crate::{Answer, Board, disassembly, inputs};
@@ -39,13 +39,6 @@ impl Side {
         }
         Ok(Some(first))
     }
-}
-
-/// An input, and what each side made of it.
-#[derive(Clone, Debug)]
-pub struct Case {
-    pub words: Vec<u32>,
-    pub answers: [Answer<Report>; 2],
 }
 
 /// Inputs that differ in the same way, at the same opcode.
