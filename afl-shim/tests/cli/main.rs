@@ -30,6 +30,7 @@ mod resume;
 mod run;
 mod sanitizer;
 mod settings;
+mod stored;
 mod supervision;
 mod triage;
 mod user;
