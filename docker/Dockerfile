@@ -2,6 +2,7 @@
 ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
 ARG RUNTIME_IMAGE=docker.io/library/debian:bookworm-slim
 
+# It needs a C compiler, for the JavaScript engine and for AFL++.
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
 COPY . .
@@ -9,7 +10,7 @@ COPY . .
 # `cargo xtask afl` pins AFL++ by version and checksum.
 RUN --mount=type=cache,id=afl-shim-registry,target=/usr/local/cargo/registry \
     --mount=type=cache,id=afl-shim-target,target=/src/target \
-    find . -path ./target -prune -o -name "*.rs" -exec touch {} + \
+    find . -path ./target -prune -o -type f -exec touch {} + \
     && cargo build --release --locked --bin afl-shim --bin wasm-server \
     && afl=$(cargo xtask afl) \
     && install -D --strip -t /programs target/release/afl-shim target/release/wasm-server \
