@@ -127,7 +127,7 @@ impl BoardSettings {
         let mut connection = self.connection.clone();
         let instance = afl_bridge::instance_folder();
         if let Some(instance) = instance.clone() {
-            connection.suspects = Some(instance.with_file_name("suspects"));
+            connection.suspects = Some(instance.with_file_name(findings::layout::SUSPECTS));
             connection.notify = Arc::new(move |text| news::notify(&instance, text));
         }
         let mut target = PiTarget::new(connection, self.run, self.guidance, instance);

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 use pi_protocol::sweep::{Verdict, Words, decode_runs};
 use pi_protocol::{Greeting, LogStatus, Reply, Report, Request, Run, RunSettings, WATCHDOG_MILLIS};
 
@@ -303,9 +303,7 @@ struct Suspect<'a> {
 impl Suspect<'_> {
     fn save(&mut self) -> Result<()> {
         if let Some(path) = self.path.as_ref().filter(|_| !self.saved) {
-            (path.parent().map_or(Ok(()), fs::create_dir_all))
-                .and_then(|()| fs::write(path, self.input))
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            findings::files::write(path, self.input)?;
             self.saved = true;
         }
         Ok(())
