@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use wasm_harness::HeapFunction;
+use wasm_harness::{Checks, HeapFunction};
 
 /// What is checked in one module.
 pub struct Sanitizer {
@@ -17,6 +17,12 @@ pub struct Sanitizer {
     pub reading_imports: HashSet<u32>,
     /// Each check that was asked for and cannot be made, with the reason, as a sentence.
     pub gaps: Vec<String>,
+}
+
+impl Sanitizer {
+    pub fn checks(&self) -> Checks {
+        Checks { heap: self.heap.is_some(), stack: self.stack.is_some(), null: self.guards_null }
+    }
 }
 
 pub struct Heap {

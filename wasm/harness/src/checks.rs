@@ -17,6 +17,11 @@ pub struct Checks {
 impl Checks {
     pub const ALL: Self = Self { heap: true, stack: true, null: true };
 
+    pub fn names(self) -> Vec<String> {
+        let names = [(self.heap, "heap"), (self.stack, "stack"), (self.null, "null")];
+        names.into_iter().filter(|(is_on, _)| *is_on).map(|(_, name)| name.to_owned()).collect()
+    }
+
     pub fn any(self) -> bool {
         self != Self::default()
     }
@@ -47,8 +52,7 @@ impl FromStr for Checks {
 
 impl fmt::Display for Checks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = [(self.heap, "heap"), (self.stack, "stack"), (self.null, "null")];
-        let names: Vec<_> = names.iter().filter(|(is_on, _)| *is_on).map(|(_, name)| *name).collect();
+        let names = self.names();
         match names.len() {
             0 => f.write_str("none"),
             3 => f.write_str("all"),

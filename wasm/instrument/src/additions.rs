@@ -83,13 +83,17 @@ impl Additions {
         self.functions.first_index + self.functions.count
     }
 
-    pub fn function(&mut self, params: &[ValType], results: &[ValType], body: &Function) -> u32 {
+    pub fn function_type(&mut self, params: &[ValType], results: &[ValType]) -> u32 {
         const FUNCTION_TYPE: u8 = 0x60;
-        let ty = self.types.push(|bytes| {
+        self.types.push(|bytes| {
             bytes.push(FUNCTION_TYPE);
             params.encode(bytes);
             results.encode(bytes);
-        });
+        })
+    }
+
+    pub fn function(&mut self, params: &[ValType], results: &[ValType], body: &Function) -> u32 {
+        let ty = self.function_type(params, results);
         self.code.push(|bytes| body.encode(bytes));
         self.functions.push(|bytes| ty.encode(bytes))
     }

@@ -20,6 +20,7 @@ use crate::checks_runtime::ChecksRuntime;
 use crate::comparison_log::Loggers;
 use crate::emit::{MemoryHelpers, ScratchMemory, mark_levels, push_memory_bytes, push_memory_pages};
 use crate::layout::{GROWTH_REFUSED, Layout, TABLES_WRITTEN};
+use crate::linked_helpers::LinkedTables;
 use crate::plan::{Controls, InstrumentPlan};
 
 pub struct Helpers {
@@ -27,6 +28,7 @@ pub struct Helpers {
     pub memories: Vec<MemoryHelpers>,
     pub loggers: Option<Loggers>,
     pub sanitizer: Option<ChecksRuntime>,
+    pub tables: Option<LinkedTables>,
 }
 
 impl Helpers {
@@ -51,15 +53,17 @@ impl Helpers {
         }
         let sanitizer = ChecksRuntime::add(module, plan, layout, scratch, &mut memories, additions)?;
         let sizes: Vec<u32> = memories.iter().filter_map(|memory| memory.visible_bytes).collect();
-        let [save, restore] = save_and_restore(module, scratch, &sizes, additions)?.map(|body| {
+        let tables = LinkedTables::add(module, plan, additions)?;
+        let own_tables = if plan.linked { &[][..] } else { &module.written_tables };
+        let [save, restore] = save_and_restore(module, scratch, &sizes, own_tables, additions)?.map(|body| {
             let function = additions.function(&[], &[], &body);
             additions.export(ExportKind::Func, function)
         });
-        let restored =
-            module.globals.iter().filter(|ty| ty.mutable).count() + sizes.len() + module.written_tables.len();
+        let restored = module.globals.iter().filter(|ty| ty.mutable).count() + sizes.len() + own_tables.len();
         let controls = Controls {
             sole_global: module.stack_pointer.filter(|_| restored == 1),
             scratch: additions.export(ExportKind::Memory, scratch.0),
+            resizer: tables.as_ref().map(|tables| tables.resizer),
             save,
             restore,
             grow: memories.iter().map(|memory| additions.export(ExportKind::Func, memory.grow)).collect(),
@@ -67,7 +71,7 @@ impl Helpers {
         };
         let main_memory = memories.get(module.main_memory).map(|helpers| (module.main_memory as u32, helpers));
         let loggers = plan.comparisons.then(|| Loggers::add(scratch, layout, main_memory, additions));
-        Ok((Self { scratch, memories, loggers, sanitizer }, controls))
+        Ok((Self { scratch, memories, loggers, sanitizer, tables }, controls))
     }
 }
 
@@ -122,6 +126,7 @@ fn save_and_restore(
     module: &AnalysedModule,
     scratch: ScratchMemory,
     size_globals: &[u32],
+    tables: &[u32],
     additions: &mut Additions,
 ) -> Result<[Function; 2]> {
     let mut functions = [Function::new([]), Function::new([])];
@@ -136,7 +141,7 @@ fn save_and_restore(
     }
 
     restore.i32_const(0).i32_load8_u(scratch.at(TABLES_WRITTEN)).i32_eqz().br_if(0);
-    for &table in &module.written_tables {
+    for &table in tables {
         let ty = RoundtripReencoder.table_type(module.tables[table as usize])?;
         let twin = additions.table(TableType { minimum: 0, maximum: None, ..ty });
         save.ref_null(ty.element_type.heap_type).table_size(table).table_grow(twin).drop();

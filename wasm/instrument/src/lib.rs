@@ -20,6 +20,8 @@ mod emit;
 mod facts;
 mod helpers;
 pub mod layout;
+mod linked;
+mod linked_helpers;
 mod pass;
 mod plan;
 mod rewriter;

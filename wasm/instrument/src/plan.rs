@@ -22,6 +22,8 @@ pub struct InstrumentPlan {
     pub untouched: bool,
     /// Fill in [`Instrumented::edge_offsets`].
     pub locate_edges: bool,
+    /// The instance shares a store with others and is never replaced, so the host keeps its tables.
+    pub linked: bool,
 }
 
 impl InstrumentPlan {
@@ -36,6 +38,7 @@ impl InstrumentPlan {
             comparisons: false,
             untouched: options.untouched,
             locate_edges: false,
+            linked: false,
         }
     }
 }
@@ -53,4 +56,6 @@ pub struct Controls {
     pub grow: Vec<ExportId>,
     /// For each memory of an interpreted module, the global with the size that the module sees.
     pub visible_bytes: Vec<ExportId>,
+    /// In a linked module with tables, the table whose one slot takes the host's function to resize them.
+    pub resizer: Option<ExportId>,
 }

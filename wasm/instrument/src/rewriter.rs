@@ -86,6 +86,9 @@ impl Rewriter<'_> {
         self.log_comparison(operator)?;
         let mut original = self.count_before(operator, enclosing)?;
         if original == Original::Keep {
+            original = self.guard_linked_state(operator);
+        }
+        if original == Original::Keep {
             original = self.guard_state(operator);
         }
         checker.inspect(|checker| self.check_before(checker, operator));

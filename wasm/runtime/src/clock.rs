@@ -54,15 +54,19 @@ struct Shared {
     limit_micros: AtomicU64,
     /// Set before another thread acts on a run, so that the run's end waits for it and tidies up.
     is_touched: AtomicBool,
+    /// While it is set, time does not count.
+    is_paused: AtomicBool,
     stop_flag: StopFlag,
     watched: Mutex<Watched>,
 }
 
 #[derive(Default)]
 struct Watched {
-    pages: Option<CounterPages>,
-    /// Counters that were seen past 255 in this run, and so count as 255 even if they wrap.
-    saturated: BTreeSet<usize>,
+    /// Of each instance that the run may enter.
+    pages: Vec<CounterPages>,
+    /// Counters, by their place in `pages` and their edge, that were seen past 255 in this run, and so
+    /// count as 255 even if they wrap.
+    saturated: BTreeSet<(usize, usize)>,
 }
 
 impl Clock {
@@ -85,6 +89,10 @@ impl Clock {
         Arc::new(move || shared.during_run(None, Shared::stop))
     }
 
+    pub fn is_running(&self) -> bool {
+        self.shared.run.load(Relaxed) % 2 == 1
+    }
+
     /// Gives the limit before.
     pub fn set_limit(&self, limit: Duration) -> Duration {
         let before = self.shared.limit_micros.swap(limit.as_micros().try_into().unwrap_or(u64::MAX), Relaxed);
@@ -95,23 +103,64 @@ impl Clock {
     /// Does `work` as one run.
     #[inline(always)]
     pub fn time<R>(&mut self, instance: &mut TimedInstance, work: impl FnOnce(&mut dyn Guest) -> R) -> R {
-        /// Ends the run on a panic too, before the instance can be dropped.
-        struct Run<'a>(&'a Shared, &'a mut TimedInstance);
-        impl Drop for Run<'_> {
-            fn drop(&mut self) {
-                self.0.run.fetch_add(1, SeqCst);
-                if self.0.is_touched.load(SeqCst) {
-                    self.0.tidy_up(self.1);
-                }
-            }
-        }
         if self.pages != Some(instance.counters) {
             self.pages = Some(instance.counters);
-            self.shared.lock().pages = self.pages;
+            self.shared.lock().pages = vec![instance.counters];
         }
-        self.shared.run.store(self.shared.run.load(Relaxed) + 1, Release);
-        let run = Run(&self.shared, instance);
-        work(run.1.guest())
+        let _run = Run::start(&self.shared);
+        work(instance.guest())
+    }
+
+    /// Starts a run, which ends when the result is dropped.
+    ///
+    /// # Safety
+    /// Until then the instances of `pages` must live, and the host must not use their counters.
+    pub unsafe fn begin(&self, pages: &[CounterPages]) -> Run<'_> {
+        let mut watched = self.shared.lock();
+        assert!(self.pages.is_none() && !self.is_running(), "the clock is in use");
+        pages.clone_into(&mut watched.pages);
+        Run::start(&self.shared)
+    }
+
+    /// Adds an instance to the run in progress, if there is one.
+    ///
+    /// # Safety
+    /// As for [`Clock::begin`].
+    pub unsafe fn add(&self, pages: CounterPages) {
+        let mut watched = self.shared.lock();
+        watched.pages.push(pages);
+        if self.shared.stop_flag.is_raised() {
+            self.shared.stop(&mut watched);
+        }
+    }
+
+    /// Does `work`, which is ours and not the input's, without counting its time.
+    pub fn paused<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.shared.is_paused.store(true, Relaxed);
+        let result = work();
+        self.shared.is_paused.store(false, Relaxed);
+        result
+    }
+}
+
+/// Ends the run on a panic too, before an instance can be dropped.
+pub struct Run<'a>(&'a Shared);
+
+impl<'a> Run<'a> {
+    #[inline(always)]
+    fn start(shared: &'a Shared) -> Self {
+        shared.run.store(shared.run.load(Relaxed) + 1, Release);
+        Self(shared)
+    }
+}
+
+impl Drop for Run<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.run.fetch_add(1, SeqCst);
+        if self.0.is_touched.load(SeqCst) {
+            self.0.tidy_up();
+        }
     }
 }
 
@@ -121,36 +170,44 @@ impl Shared {
     }
 
     /// Acts if a run (the `only` one, if given) is in progress. That run does not end meanwhile.
-    fn during_run(&self, only: Option<u64>, act: fn(&Self, &mut Watched, CounterPages)) {
+    fn during_run(&self, only: Option<u64>, act: fn(&Self, &mut Watched)) {
         let mut watched = self.lock();
         self.is_touched.store(true, SeqCst);
         let run = self.run.load(SeqCst);
-        if let Some(pages) = watched.pages.filter(|_| run % 2 == 1 && only.is_none_or(|only| only == run)) {
-            act(self, &mut watched, pages);
+        if run % 2 == 1 && only.is_none_or(|only| only == run) {
+            act(self, &mut watched);
         }
     }
 
-    fn stop(&self, _: &mut Watched, pages: CounterPages) {
+    fn stop(&self, watched: &mut Watched) {
         self.stop_flag.set(true);
-        // SAFETY: a run is in progress, and its end makes the pages writable before the host reads them.
-        unsafe { pages.set_writable(false) };
+        for pages in &watched.pages {
+            // SAFETY: a run is in progress, and its end makes the pages writable before the host reads them.
+            unsafe { pages.set_writable(false) };
+        }
     }
 
-    fn sample(&self, watched: &mut Watched, pages: CounterPages) {
-        // SAFETY: a run is in progress.
-        watched.saturated.extend(unsafe { pages.reaching(u8::MAX.into()) });
+    fn sample(&self, watched: &mut Watched) {
+        for (place, pages) in watched.pages.iter().enumerate() {
+            // SAFETY: a run is in progress.
+            let edges = unsafe { pages.reaching(u8::MAX.into()) };
+            watched.saturated.extend(edges.into_iter().map(|edge| (place, edge)));
+        }
     }
 
     #[cold]
-    fn tidy_up(&self, instance: &mut TimedInstance) {
+    fn tidy_up(&self) {
         let mut watched = self.lock();
         self.is_touched.store(false, SeqCst);
         if self.stop_flag.set(false) {
-            // SAFETY: the instance is borrowed, so it is alive.
-            unsafe { instance.counters.set_writable(true) };
+            for pages in &watched.pages {
+                // SAFETY: the run has only just ended, so its instances are alive.
+                unsafe { pages.set_writable(true) };
+            }
         }
-        let counters = instance.counters();
-        for edge in std::mem::take(&mut watched.saturated) {
+        for (place, edge) in std::mem::take(&mut watched.saturated) {
+            // SAFETY: as above, and the host does not use the counters until this returns.
+            let counters = unsafe { watched.pages[place].as_slice() };
             counters[edge] = u32::MAX;
         }
     }
@@ -163,7 +220,7 @@ fn watch(shared: &Weak<Shared>) {
         let run = shared.run.load(Acquire);
         let limit = Duration::from_micros(shared.limit_micros.load(Relaxed));
         if run == seen && run % 2 == 1 {
-            running += slept;
+            running += if shared.is_paused.load(Relaxed) { Duration::ZERO } else { slept };
         } else {
             (seen, running, sampled) = (run, Duration::ZERO, Duration::ZERO);
         }

@@ -16,6 +16,7 @@ mod guest;
 mod import_state;
 mod imports;
 mod large_stack;
+pub mod linked;
 pub mod rejections;
 mod session;
 mod snapshot;

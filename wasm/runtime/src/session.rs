@@ -81,7 +81,8 @@ impl PreparedInstance {
             let ending = failed_check::explain(instance.guest(), ending);
             if matches!(&ending, Ending::Stopped(Stop { cause: Cause::Fault(fault), .. }) if crashes::is_from_check(fault.kind))
             {
-                let Outcome::Crash(crash) = judge(instance.guest(), program, options, step, ending)? else {
+                let Outcome::Crash(crash) = judge(instance.guest(), &program.reject_messages, options, step, ending)?
+                else {
                     bail!("set-up failed at {step}");
                 };
                 return Err(anyhow!(SetupFault(crash)).context(format!("set-up failed at {step}")));
@@ -143,7 +144,7 @@ impl PreparedInstance {
                     self.stopped = Stopped { stack, counts: self.instance.counters().to_vec() };
                     Outcome::Hang
                 }
-                ending => judge(self.instance.guest(), program, options, &action.text, ending)?,
+                ending => judge(self.instance.guest(), &program.reject_messages, options, &action.text, ending)?,
             },
         };
         Ok(if self.interpreter.reached_goal && !outcome.is_finding() { Outcome::Goal } else { outcome })
@@ -161,7 +162,7 @@ impl PreparedInstance {
 
     /// Throws the coverage away, and says whether it was new.
     pub fn has_news(&mut self, seen: &SeenCoverage) -> bool {
-        counters::clear_and_compare(self.instance.counters(), &self.compiled.build.instrumented.layout.edges, seen)
+        counters::clear_and_compare(self.instance.counters(), &self.compiled.build.instrumented.layout.edges, seen, 0)
             || self.interpreter.feedback.iter().chain([&RAN_BYTE]).any(|&byte| seen.is_new_count(byte, 1))
     }
 

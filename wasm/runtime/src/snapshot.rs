@@ -1,5 +1,7 @@
 //! The state that set-up left, and the way back to it.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, anyhow};
 use memmap2::MmapMut;
 use wasm_instrument::layout::{MARK_SHIFT, MARK_SLACK, STRUCTURE_CHANGED};
@@ -29,7 +31,7 @@ impl Snapshot {
             .map(|memory| {
                 let (bytes, host) = guest.raw_memory(memory);
                 host.scratch.marks(memory).drain(bytes.len(), |_| {});
-                sparse_copy(bytes)
+                sparse_copy(bytes, std::iter::once(0..bytes.len()))
             })
             .collect::<Result<_>>()?;
         let sole_global = controls.sole_global.map(|global| (global, guest.global(global)));
@@ -68,7 +70,7 @@ impl Snapshot {
 }
 
 /// Copies whole aligned blocks in line, since `memcpy` would spend longer in choosing its way.
-fn copy_back(saved: &[u8], bytes: &mut [u8], mut marks: Marks<'_>) {
+pub fn copy_back(saved: &[u8], bytes: &mut [u8], mut marks: Marks<'_>) {
     const BLOCK: usize = MARK_SLACK as usize;
     const BLOCKS_PER_MARK: usize = (1 << MARK_SHIFT) / BLOCK + 1;
     let size = bytes.len();
@@ -100,12 +102,14 @@ fn call(guest: &mut dyn Guest, helper: ExportId) -> Result<()> {
     guest.call(Callee::Export(helper), &mut []).map_err(|stop| anyhow!("cannot reset the module: {:?}", stop.cause))
 }
 
-/// A copy whose pages of zeros are never touched, and so take no memory.
-fn sparse_copy(bytes: &[u8]) -> Result<MmapMut> {
+/// A copy whose pages of zeros are never touched, and so take no memory. Outside `used`, all is zero.
+pub fn sparse_copy(bytes: &[u8], used: impl IntoIterator<Item = Range<usize>>) -> Result<MmapMut> {
     let mut copy = MmapMut::map_anon(bytes.len()).context("there is no room for a copy of the module's memory")?;
-    for (page, copied) in bytes.chunks(HOST_PAGE).zip(copy.chunks_mut(HOST_PAGE)) {
-        if page != [0; HOST_PAGE] {
-            copied.copy_from_slice(page);
+    for range in used {
+        for (page, copied) in bytes[range.clone()].chunks(HOST_PAGE).zip(copy[range].chunks_mut(HOST_PAGE)) {
+            if page != [0; HOST_PAGE] {
+                copied.copy_from_slice(page);
+            }
         }
     }
     Ok(copy)

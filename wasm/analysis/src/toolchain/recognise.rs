@@ -11,8 +11,15 @@ use crate::toolchain::{minified_imports, own_exports, runtime};
 /// Refuses a module that cannot run on its own, and fills in the true names of any other.
 pub fn recognise(module: &mut AnalysedModule, harness: &Harness) -> Result<()> {
     refuse_the_unrunnable(module)?;
+    let is_minified = Toolchain::of(module) == Toolchain::MinifiedEmscripten;
+    let glue = if is_minified { Glue::of(module, harness)? } else { None };
+    find_true_names(module, glue);
+    Ok(())
+}
+
+/// Fills in the true names that the module's code shows, and its glue if that is given.
+pub fn find_true_names(module: &mut AnalysedModule, glue: Option<Glue>) {
     let toolchain = Toolchain::of(module);
-    let glue = if toolchain == Toolchain::MinifiedEmscripten { Glue::of(module, harness)? } else { None };
     if let Some(glue) = &glue {
         module.true_names = glue.true_names(module);
     }
@@ -28,7 +35,6 @@ pub fn recognise(module: &mut AnalysedModule, harness: &Harness) -> Result<()> {
             module.true_names.insert(import, "exit".to_owned());
         }
     }
-    Ok(())
 }
 
 fn refuse_the_unrunnable(module: &AnalysedModule) -> Result<()> {

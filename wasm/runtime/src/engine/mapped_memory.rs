@@ -5,6 +5,7 @@
 //! take to run. So a memory keeps a view of the same pages for each size that it has had, and
 //! changes its size by moving to another view.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
@@ -26,6 +27,19 @@ const SHARED_BYTES: usize = 64 << 20;
 const MOST_VIEWS: usize = 64;
 /// How much of undone growth stays resident, ready for the next input.
 const KEPT_RESIDENT: usize = SHARED_BYTES;
+
+thread_local! {
+    /// How many of the next memories lie in a file from end to end.
+    static WANTED_IN_FILES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Gives each of the first `count` memories that `work` makes a [`Mapping::file`].
+pub fn with_memories_in_files<R>(count: usize, work: impl FnOnce() -> R) -> R {
+    WANTED_IN_FILES.set(count);
+    let result = work();
+    WANTED_IN_FILES.set(0);
+    result
+}
 
 #[derive(Default)]
 pub struct Mappings {
@@ -81,6 +95,8 @@ pub struct Mapping {
     guard: usize,
     /// `None` for a memory with one view.
     shared: Option<File>,
+    /// How much of the first view lies in that file.
+    file_bytes: usize,
     views: Mutex<Vec<View>>,
 }
 
@@ -88,10 +104,15 @@ impl Mapping {
     fn new(minimum: usize, maximum: Option<usize>, reservation: usize, guard: usize) -> io::Result<Self> {
         // Shared pages take memory even when they are only read, as a snapshot reads them all.
         let wants_views = reservation == 0 && maximum != Some(minimum) && minimum <= SHARED_BYTES / 2;
-        // Without them it is only slower.
-        let shared = wants_views.then(shared_pages).and_then(Result::ok);
+        let is_all_in_file = reservation == 0 && WANTED_IN_FILES.replace(WANTED_IN_FILES.get().saturating_sub(1)) > 0;
+        let file_bytes = if is_all_in_file { ADDRESS_SPACE } else { SHARED_BYTES };
+        let shared = match is_all_in_file {
+            true => Some(shared_pages(file_bytes)?),
+            // Without them it is only slower.
+            false => wants_views.then(|| shared_pages(file_bytes)).and_then(Result::ok),
+        };
         let largest = maximum.unwrap_or(ADDRESS_SPACE).min(ADDRESS_SPACE).max(reservation);
-        let mut first = View::reserve(largest + guard, shared.as_ref())?;
+        let mut first = View::reserve(largest + guard, shared.as_ref().zip(Some(file_bytes)))?;
         first.resize(minimum, guard)?;
         Ok(Self {
             base: first.base.into(),
@@ -99,6 +120,7 @@ impl Mapping {
             reservation,
             guard,
             shared,
+            file_bytes,
             views: Mutex::new(vec![first]),
         })
     }
@@ -108,6 +130,26 @@ impl Mapping {
         std::ptr::slice_from_raw_parts_mut(self.base.load(Relaxed) as *mut u8, self.size.load(Relaxed))
     }
 
+    /// The file that holds all of the memory, if it was made [`with_memories_in_files`].
+    pub fn file(&self) -> Option<&File> {
+        self.shared.as_ref().filter(|_| self.file_bytes == ADDRESS_SPACE)
+    }
+
+    /// The parts that may hold anything but zeros. Reading the rest of a file would allocate it.
+    pub fn used_ranges(&self) -> Vec<Range<usize>> {
+        let size = self.size.load(Relaxed);
+        let Some(file) = self.file() else {
+            return std::iter::once(0..size).collect();
+        };
+        // SAFETY: this only moves the position of an open file, which nothing reads.
+        let seek = |from: usize, what| usize::try_from(unsafe { libc::lseek(file.as_raw_fd(), from as _, what) }).ok();
+        let next = |from: usize| {
+            let start = seek(from, libc::SEEK_DATA).filter(|&start| start < size)?;
+            Some(start..seek(start, libc::SEEK_HOLE).map_or(size, |end| end.min(size)))
+        };
+        std::iter::successors(next(0), |range| next(range.end)).collect()
+    }
+
     fn resize(&self, size: usize) -> io::Result<()> {
         let mut views = self.views.lock().unwrap_or_else(PoisonError::into_inner);
         let view = match views.iter().position(|view| view.size == size) {
@@ -115,7 +157,8 @@ impl Mapping {
             None => {
                 let shared = self.shared.as_ref().filter(|_| size <= SHARED_BYTES);
                 let with_room = shared.filter(|_| views.len() < MOST_VIEWS);
-                let new = with_room.and_then(|shared| View::reserve(SHARED_BYTES + self.guard, Some(shared)).ok());
+                let new = with_room
+                    .and_then(|shared| View::reserve(SHARED_BYTES + self.guard, Some((shared, SHARED_BYTES))).ok());
                 let nearest = (1..views.len()).min_by_key(|&view| views[view].size.abs_diff(size));
                 let view = if new.is_some() { views.len() } else { shared.and(nearest).unwrap_or(0) };
                 views.extend(new);
@@ -135,16 +178,17 @@ impl Mapping {
     pub unsafe fn shrink_to(&self, size: usize) -> io::Result<()> {
         if let Some(surplus @ 1..) = self.size.load(Relaxed).checked_sub(size + KEPT_RESIDENT) {
             let start = self.base.load(Relaxed) + size + KEPT_RESIDENT;
+            let advice = if self.file().is_some() { libc::MADV_REMOVE } else { libc::MADV_DONTNEED };
             // SAFETY: the range is within the view and holds zeros, which is what it will read as.
-            unsafe { libc::madvise(start as _, surplus, libc::MADV_DONTNEED) };
+            unsafe { libc::madvise(start as _, surplus, advice) };
         }
         self.resize(size)
     }
 }
 
-fn shared_pages() -> io::Result<File> {
+fn shared_pages(bytes: usize) -> io::Result<File> {
     let file = File::from(memfd_create("wasm memory", MFdFlags::MFD_CLOEXEC)?);
-    file.set_len(SHARED_BYTES as u64)?;
+    file.set_len(bytes as u64)?;
     Ok(file)
 }
 
@@ -156,13 +200,13 @@ struct View {
 }
 
 impl View {
-    fn reserve(length: usize, shared: Option<&File>) -> io::Result<Self> {
+    fn reserve(length: usize, shared: Option<(&File, usize)>) -> io::Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping at an address of the kernel's choice affects nothing else.
         let base = mapped(unsafe { libc::mmap(std::ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) })?;
         let view = Self { base, length, size: 0 };
-        if let Some(shared) = shared {
-            let (length, flags) = (SHARED_BYTES.min(length), libc::MAP_SHARED | libc::MAP_FIXED);
+        if let Some((shared, bytes)) = shared {
+            let (length, flags) = (bytes.min(length), libc::MAP_SHARED | libc::MAP_FIXED);
             // SAFETY: this replaces only the start of the mapping that was just made.
             mapped(unsafe { libc::mmap(base as _, length, libc::PROT_NONE, flags, shared.as_raw_fd(), 0) })?;
         }

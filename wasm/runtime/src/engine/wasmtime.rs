@@ -15,12 +15,14 @@ use wasmtime::{
     WasmBacktrace,
 };
 
+use crate::build::Build;
 use crate::engine::handle::{Access, FRAMES_KEPT, Handle, MAX_TABLE_ELEMENTS, with_slots};
 use crate::engine::mapped_memory::{Mapping, Mappings};
 use crate::engine::{cache, provider, untouched};
 use crate::guest::{Callee, Guest, Host};
 use crate::imports::dispatch;
 use crate::state::scratch::Scratch;
+use crate::state::stop_flag::StopFlag;
 use crate::stop::{Cause, Stop, Trap};
 
 /// Four times Node's, since instrumented frames are larger than the original ones.
@@ -65,7 +67,7 @@ enum Item {
 
 /// Carries nothing: the reason is in [`Host::unwinding`].
 #[derive(Debug)]
-struct Unwind;
+pub struct Unwind;
 
 impl std::fmt::Display for Unwind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -75,30 +77,35 @@ impl std::fmt::Display for Unwind {
 
 impl std::error::Error for Unwind {}
 
+pub fn engine_for(plan: &InstrumentPlan, stack_bytes: usize) -> Result<(Engine, Arc<Mappings>)> {
+    let mut config = Config::new();
+    let mappings = Mappings::install(&mut config);
+    config
+        .max_wasm_stack(stack_bytes)
+        .async_stack_size(2 * stack_bytes)
+        .wasm_exceptions(true)
+        .wasm_wide_arithmetic(true)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(FRAMES_KEPT + 1))
+        .native_unwind_info(false)
+        // These two make the results those of wasmi.
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .epoch_interruption(plan.untouched);
+    if plan.comparisons {
+        // This build runs so seldom that its compile time matters more.
+        config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    }
+    let engine = Engine::new(&config)?;
+    if plan.untouched {
+        untouched::keep_ticking(&engine)?;
+    }
+    Ok((engine, mappings))
+}
+
 impl Compiled {
     pub fn new(binary: &[u8], provider: &[u8], plan: &InstrumentPlan, nests: bool) -> Result<Self> {
         let stack_bytes = if nests { NESTING_STACK_BYTES } else { STACK_BYTES };
-        let mut config = Config::new();
-        let mappings = Mappings::install(&mut config);
-        config
-            .max_wasm_stack(stack_bytes)
-            .async_stack_size(2 * stack_bytes)
-            .wasm_exceptions(true)
-            .wasm_wide_arithmetic(true)
-            .wasm_backtrace_max_frames(NonZeroUsize::new(FRAMES_KEPT + 1))
-            .native_unwind_info(false)
-            // These two make the results those of wasmi.
-            .cranelift_nan_canonicalization(true)
-            .relaxed_simd_deterministic(true)
-            .epoch_interruption(plan.untouched);
-        if plan.comparisons {
-            // This build runs so seldom that its compile time matters more.
-            config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
-        }
-        let engine = Engine::new(&config)?;
-        if plan.untouched {
-            untouched::keep_ticking(&engine)?;
-        }
+        let (engine, mappings) = engine_for(plan, stack_bytes)?;
         let compile = |binary| cache::compile(&engine, binary);
         let module = compile(binary).context("Wasmtime cannot compile the module")?;
         Ok(Self { module, provider: compile(provider)?, mappings })
@@ -252,33 +259,43 @@ impl<C: Access<State> + AsContextMut<Data = State>> Handle<C, State> {
             error.downcast_ref().copied().and_then(trap_of)
         };
         let host = self.host();
-        let is_memory_fault = trap == Some(Trap::MemoryOutOfBounds);
-        let cause = match trap {
-            _ if is_memory_fault && host.stop_flag.is_raised() => Some(Cause::Interrupted),
-            Some(trap) => Some(Cause::Trap(trap)),
-            None if error.downcast_ref() == Some(&wasmtime::Trap::Interrupt) => Some(Cause::Interrupted),
-            None if error.is::<Unwind>() => None,
-            None => Some(Cause::Broken(anyhow!("Wasmtime failed: {error:#}"))),
-        };
-        let in_memory_access = matches!(cause, Some(Cause::Trap(Trap::MemoryOutOfBounds)));
+        let cause = cause_of(&error, trap, &host.stop_flag);
+        let is_interrupted = matches!(cause, Some(Cause::Interrupted));
         let stop = host.stop(cause, |host| {
-            let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-            let place = |(depth, frame): (usize, &FrameInfo)| {
-                let body = &host.build.module.body(frame.func_index())?.range;
-                let sites = &host.build.instrumented.sites;
-                let site = frame.module_offset().and_then(|at| sites.original(at, in_memory_access && depth == 0));
-                // An optimised instruction may have lost its offset. A frame that did not fit has none.
-                let whole_function = (trap != Some(Trap::StackExhausted)).then_some(body.start as u32);
-                site.filter(|&site| body.contains(&(site as usize))).or(whole_function)
-            };
-            frames.iter().enumerate().filter_map(place).take(FRAMES_KEPT).collect()
+            let place = |(depth, frame)| original_offset(&host.build, frame, depth, trap.filter(|_| !is_interrupted));
+            frames_of(&error).iter().enumerate().filter_map(place).take(FRAMES_KEPT).collect()
         });
         self.0.state().traced_error = Some(error).filter(|error| !error.is::<ThrownException>());
         stop
     }
 }
 
-fn trap_of(trap: wasmtime::Trap) -> Option<Trap> {
+/// `None` if an import ended the call.
+pub fn cause_of(error: &wasmtime::Error, trap: Option<Trap>, stop_flag: &StopFlag) -> Option<Cause> {
+    match trap {
+        Some(Trap::MemoryOutOfBounds) if stop_flag.is_raised() => Some(Cause::Interrupted),
+        Some(trap) => Some(Cause::Trap(trap)),
+        None if error.downcast_ref() == Some(&wasmtime::Trap::Interrupt) => Some(Cause::Interrupted),
+        None if error.is::<Unwind>() => None,
+        None => Some(Cause::Broken(anyhow!("Wasmtime failed: {error:#}"))),
+    }
+}
+
+pub fn frames_of(error: &wasmtime::Error) -> &[FrameInfo] {
+    error.downcast_ref::<WasmBacktrace>().map_or(&[], WasmBacktrace::frames)
+}
+
+/// Where the frame at `depth` of a backtrace is in the original module. `None` in one of our helpers.
+pub fn original_offset(build: &Build, frame: &FrameInfo, depth: usize, trap: Option<Trap>) -> Option<u32> {
+    let body = &build.module.body(frame.func_index())?.range;
+    let is_access = trap == Some(Trap::MemoryOutOfBounds) && depth == 0;
+    let site = frame.module_offset().and_then(|at| build.instrumented.sites.original(at, is_access));
+    // An optimised instruction may have lost its offset. A frame that did not fit has none.
+    let whole_function = (trap != Some(Trap::StackExhausted)).then_some(body.start as u32);
+    site.filter(|&site| body.contains(&(site as usize))).or(whole_function)
+}
+
+pub fn trap_of(trap: wasmtime::Trap) -> Option<Trap> {
     Some(match trap {
         wasmtime::Trap::MemoryOutOfBounds => Trap::MemoryOutOfBounds,
         wasmtime::Trap::TableOutOfBounds => Trap::TableOutOfBounds,

@@ -33,12 +33,14 @@ pub fn publish(counters: &mut [u32], edges: &Edges, map: &mut [u8]) {
 }
 
 /// Clears the counters, and says whether their run was new. Only edges count for its breadth.
-pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, seen: &SeenCoverage) -> bool {
+/// The first counter is that of edge `start` in the map.
+pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, seen: &SeenCoverage, start: usize) -> bool {
     with_wide_vectors(
         #[inline(always)]
         || {
-            let least = of_edges(&seen.least);
-            let (most, breadth) = (&of_edges(&seen.most)[..least.len()], &of_edges(&seen.breadth)[..least.len()]);
+            let least = of_edges(&seen.least[start..]);
+            let (most, breadth) =
+                (&of_edges(&seen.most[start..])[..least.len()], &of_edges(&seen.breadth[start..])[..least.len()]);
             let (mut excess, mut narrowest, mut edges_hit) = ([0; COUNTER_GROUP], [u8::MAX; COUNTER_GROUP], 0);
             drain(
                 counters,
@@ -65,6 +67,23 @@ pub fn clear_and_compare(counters: &mut [u32], edges: &Edges, seen: &SeenCoverag
             nonzero_bytes(&excess) != 0
         },
     )
+}
+
+/// As [`clear_and_compare`], for counters that have been published.
+pub fn clear_map_and_compare(map: &mut [u8], seen: &SeenCoverage) -> bool {
+    let (mut is_new, mut narrowest, mut edges_hit) = (false, u8::MAX, 0);
+    let (groups, _) = map[FIRST_EDGE_BYTE..].as_chunks_mut::<COUNTER_GROUP>();
+    for (group, first) in groups.iter_mut().zip((FIRST_EDGE_BYTE..).step_by(COUNTER_GROUP)) {
+        let mut hit = nonzero_bytes(group);
+        while hit != 0 {
+            let lane = hit.trailing_zeros() as usize;
+            is_new |= seen.is_new_count(first + lane, std::mem::take(&mut group[lane]));
+            narrowest = narrowest.min(seen.breadth[first + lane]);
+            edges_hit += 1;
+            hit &= hit - 1;
+        }
+    }
+    is_new || seen.minds_breadth && SeenCoverage::breadth_of(edges_hit) > narrowest
 }
 
 /// Gives out the groups of counters of the functions that were entered, with the number of the

@@ -6,6 +6,9 @@ use wasm_instrument::layout::{COARSE_SHIFT, MARK_SHIFT};
 
 use crate::state::vectors::nonzero_bytes;
 
+/// Past this size, reading all of a memory's marks costs more than keeping coarse ones.
+pub const LARGE_MEMORY_BYTES: u64 = 32 << 20;
+
 /// Marks are read this many at a time. A page of memory has just as many.
 const GROUP: usize = 64;
 

@@ -11,6 +11,10 @@ impl StopFlag {
         self.0.load(SeqCst)
     }
 
+    pub fn into_shared(self) -> Arc<AtomicBool> {
+        self.0
+    }
+
     /// Gives what it was before.
     pub fn set(&self, is_raised: bool) -> bool {
         self.0.swap(is_raised, SeqCst)

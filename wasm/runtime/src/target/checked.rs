@@ -14,8 +14,7 @@ impl WasmTarget {
     /// The memory checks that are on, in every run or in [`Target::check`], and a sentence on each of the others.
     fn checks(&self) -> (Checks, Vec<String>) {
         if let Some(sanitizer) = &self.loaded.module.sanitizer {
-            let (heap, stack) = (sanitizer.heap.is_some(), sanitizer.stack.is_some());
-            return (Checks { heap, stack, null: sanitizer.guards_null }, sanitizer.gaps.clone());
+            return (sanitizer.checks(), sanitizer.gaps.clone());
         }
         let DefaultChecks { checks, gaps, failure, .. } = self.loaded.default_checks();
         match failure.get() {
@@ -26,9 +25,7 @@ impl WasmTarget {
 
     pub fn active_checks(&self) -> ActiveChecks {
         let (checks, gaps) = self.checks();
-        let names = [(checks.heap, "heap"), (checks.stack, "stack"), (checks.null, "null")];
-        let names = names.into_iter().filter(|(is_on, _)| *is_on).map(|(_, name)| name.to_owned()).collect();
-        ActiveChecks { names, gaps, are_requested: self.loaded.options.sanitize.any() }
+        ActiveChecks { names: checks.names(), gaps, are_requested: self.loaded.options.sanitize.any() }
     }
 
     /// The kinds of crash that this build, with these options, would let pass.

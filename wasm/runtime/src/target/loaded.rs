@@ -14,6 +14,7 @@ use crate::bindings::Bindings;
 use crate::clock::Clock;
 use crate::engine::compiled::CompiledModule;
 use crate::session::{PreparedInstance, SetupFault};
+use crate::state::marks::LARGE_MEMORY_BYTES;
 use crate::steps::program::Program;
 
 #[derive(Default)]
@@ -63,9 +64,6 @@ impl SetupFailure {
         }
     }
 }
-
-/// Past this size, reading all of a memory's marks costs more than keeping coarse ones.
-const LARGE_MEMORY_BYTES: u64 = 32 << 20;
 
 /// What duplicates share.
 pub struct Loaded {

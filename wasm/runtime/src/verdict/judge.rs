@@ -1,13 +1,13 @@
 //! From the way in which the steps ended to an outcome.
 
 use anyhow::Result;
+use regex::RegexSet;
 use shim_target::{Crash, CrashKind, Outcome, Rejection, RejectionKind, Related};
 use wasm_analysis::AnalysedModule;
 use wasm_harness::Options;
 use wasm_instrument::layout::GROWTH_REFUSED;
 
 use crate::guest::Guest;
-use crate::steps::program::Program;
 use crate::steps::run::{Ending, StepFault};
 use crate::stop::{Cause, Fault, Stop, Trap};
 use crate::verdict::last_words::{Complaint, LastWords, first_position};
@@ -23,12 +23,12 @@ const ALLOCATION_FAILURE_HANDLERS: [&str; 3] = ["handle_alloc_error", "rust_oom"
 /// The outcome of a run that ended early, in the step `step`.
 pub fn judge(
     guest: &mut dyn Guest,
-    program: &Program,
+    reject_messages: &RegexSet,
     options: &Options,
     step: &str,
     ending: Ending,
 ) -> Result<Outcome> {
-    let mut judge = Judge { guest, program, options, step };
+    let mut judge = Judge { guest, reject_messages, options, step };
     match ending {
         Ending::Stopped(stop) => judge.stop(stop),
         Ending::Unmet => Ok(rejected(rejections::REQUIRE, step.to_owned())),
@@ -43,7 +43,7 @@ fn rejected(kind: RejectionKind, message: String) -> Outcome {
 
 struct Judge<'a> {
     guest: &'a mut dyn Guest,
-    program: &'a Program,
+    reject_messages: &'a RegexSet,
     options: &'a Options,
     step: &'a str,
 }
@@ -69,7 +69,7 @@ impl Judge<'_> {
             Cause::Reject(message) => rejected(rejections::IMPORT, message),
             Cause::Refuse(message) => rejected(rejections::THROW, message),
             Cause::UnknownImport(key) => rejected(rejections::UNKNOWN_IMPORT, key),
-            Cause::Abort(message) | Cause::Thrown(message) if self.program.reject_messages.is_match(&message) => {
+            Cause::Abort(message) | Cause::Thrown(message) if self.reject_messages.is_match(&message) => {
                 rejected(rejections::LISTED, message)
             }
             Cause::Abort(message) => self.abort(crashes::ABORT, Complaint::of_import(message), &stack),
@@ -92,7 +92,7 @@ impl Judge<'_> {
     fn abort(&mut self, kind: CrashKind, reported: Complaint, stack: &[u32]) -> Outcome {
         let is_explained = reported.position.is_some() || kind == crashes::EXCEPTION;
         let words = if is_explained { None } else { self.last_words(stack) };
-        if let Some(words) = words.as_ref().filter(|words| words.match_any(&self.program.reject_messages)) {
+        if let Some(words) = words.as_ref().filter(|words| words.match_any(self.reject_messages)) {
             return rejected(rejections::LISTED, words.on_one_line());
         }
         let complaint = words.and_then(|words| words.complaint).unwrap_or(reported);
@@ -211,7 +211,7 @@ impl Judge<'_> {
     }
 }
 
-fn frame_at(module: &AnalysedModule, offset: u32) -> shim_target::Frame {
+pub fn frame_at(module: &AnalysedModule, offset: u32) -> shim_target::Frame {
     let place = module.frame_at(offset);
     shim_target::Frame { function: Some(place.function), name: place.name, offset: Some(offset), ..Default::default() }
 }

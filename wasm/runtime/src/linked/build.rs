@@ -1,0 +1,93 @@
+//! Instruments and compiles the modules of one purpose, for one engine.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+use wasm_analysis::AnalysedModule;
+use wasm_analysis::sanitizer::fit;
+use wasm_analysis::toolchain::recognise::find_true_names;
+use wasm_harness::Options;
+use wasm_instrument::{InstrumentPlan, instrument};
+use wasm_module::{Module, PAGE_BYTES};
+use wasmparser::ExternalKind;
+
+use crate::bindings::Bindings;
+use crate::build::Build;
+use crate::engine::cache;
+use crate::engine::mapped_memory::Mappings;
+use crate::engine::wasmtime::engine_for;
+use crate::linked::items::{Refusal, Signature};
+use crate::linked::loaded::{LoadedModule, default_checks, harness_for};
+use crate::state::marks::LARGE_MEMORY_BYTES;
+
+/// The embedder's frames count too. It is less than JavaScript's own limit, so that a module's recursion is a crash.
+const STACK_BYTES: usize = 14 << 20;
+/// A smaller module compiles at once, and may be one of a million that inputs make.
+const LEAST_CACHED_BYTES: usize = 4096;
+
+/// What a store's modules are built for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Plain,
+    Comparing,
+    /// Each has its default checks, and no coverage.
+    Checked,
+}
+
+pub struct Compiler {
+    pub engine: wasmtime::Engine,
+    pub mappings: Arc<Mappings>,
+    pub options: Options,
+    pub purpose: Purpose,
+    plan: InstrumentPlan,
+}
+
+impl Compiler {
+    pub fn new(options: &Options, purpose: Purpose) -> Result<Self> {
+        let options = Options { without_coverage: purpose == Purpose::Checked, ..options.clone() };
+        let comparisons = purpose == Purpose::Comparing;
+        let plan = InstrumentPlan { linked: true, comparisons, ..InstrumentPlan::new(&options) };
+        let (engine, mappings) = engine_for(&plan, STACK_BYTES)?;
+        Ok(Self { engine, mappings, options, purpose, plan })
+    }
+
+    pub fn load(&self, bytes: &[u8]) -> Result<LoadedModule, Refusal> {
+        let invalid = |error: anyhow::Error| Refusal::Invalid(format!("{error:#}"));
+        let mut module = AnalysedModule::new(Module::parse(bytes.to_vec(), self.options.engine).map_err(invalid)?);
+        if module.tables.iter().any(|table| table.table64) {
+            return Err(Refusal::Invalid("the module has a 64-bit table, which is not supported".to_owned()));
+        }
+        let hash = Sha256::digest(bytes).iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte));
+        let name = format!("wasm-{:08x}", hash >> 32);
+        let harness = harness_for(&name);
+        for table in 0..module.tables.len() {
+            module.reach(ExternalKind::Table, table as u32);
+        }
+        find_true_names(&mut module, None);
+        let bindings = Arc::new(Bindings::new(&module, &harness)?);
+        let checks = match self.purpose {
+            Purpose::Checked => default_checks(&module, &name).map(|(checks, _)| checks).unwrap_or_default(),
+            Purpose::Plain | Purpose::Comparing => self.options.sanitize,
+        };
+        let roles: Vec<_> = bindings.functions.iter().map(|binding| binding.role).collect();
+        fit::fit(&mut module, &harness, &roles, checks).map_err(invalid)?;
+
+        let coarse_marks = module.memories.iter().any(|memory| memory.initial * PAGE_BYTES > LARGE_MEMORY_BYTES);
+        let plan = InstrumentPlan { coarse_marks, ..self.plan.clone() };
+        let (binary, instrumented) = instrument(&module, plan).map_err(invalid)?;
+        let code = match bytes.len() < LEAST_CACHED_BYTES {
+            true => wasmtime::Module::from_binary(&self.engine, &binary).map_err(Into::into),
+            false => cache::compile(&self.engine, &binary),
+        };
+        Ok(LoadedModule {
+            name,
+            bytes: bytes.to_vec(),
+            hash,
+            code: code.context("Wasmtime cannot compile a module")?,
+            imports: module.imported_functions().map(|(_, ty)| Arc::new(Signature::of(ty))).collect(),
+            build: Arc::new(Build { module: Arc::new(module), bindings, instrumented }),
+            default_checks: OnceLock::new(),
+        })
+    }
+}

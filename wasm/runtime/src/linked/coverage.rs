@@ -1,0 +1,112 @@
+//! Reads the counters and the comparisons of all instances after a run.
+
+use shim_target::{Comparison, ComparisonSink, Outcome, RAN_BYTE, SeenCoverage};
+use wasm_instrument::comparison_log;
+use wasm_instrument::layout::COUNTER_GROUP;
+
+use crate::linked::build::Purpose;
+use crate::linked::items::InstanceId;
+use crate::linked::placement::MapPart;
+use crate::linked::state::{Linked, State};
+use crate::state::counters;
+use crate::state::coverage::{self, FIRST_EDGE_BYTE};
+
+impl Linked<'_> {
+    /// Moves the run's coverage into `map`.
+    pub fn publish(&mut self, outcome: &Outcome, map: &mut [u8]) {
+        self.publish_edges(map);
+        map[RAN_BYTE] = 1;
+        if let Outcome::Crash(crash) = outcome {
+            map[coverage::crash_byte(crash.site)] = 1;
+        }
+    }
+
+    fn publish_edges(&mut self, map: &mut [u8]) {
+        for place in 0..self.state().live.len() {
+            let id = self.state().live[place];
+            let Some(part) = self.part_of(id) else { continue };
+            self.with_counters(id, |counts, state| {
+                let edges = state.instances[id.index()].module.edges();
+                let whole = part.start..FIRST_EDGE_BYTE + part.start + edges.count.next_multiple_of(COUNTER_GROUP);
+                if let Some(map) = map.get_mut(whole) {
+                    return counters::publish(counts, edges, map);
+                }
+                let mut own = vec![0; coverage::map_size(edges)];
+                counters::publish(counts, edges, &mut own);
+                for (edge, &count) in own[FIRST_EDGE_BYTE..].iter().enumerate().filter(|(_, count)| **count != 0) {
+                    map[part.byte_of(edge)] |= count;
+                }
+            });
+        }
+        self.state().is_coverage_read = true;
+    }
+
+    /// Throws the coverage away, and says whether it was new.
+    pub fn has_news(&mut self, seen: &SeenCoverage) -> bool {
+        let State { live, instances, .. } = self.state();
+        let mut with_code = live.iter().copied().filter(|id| instances[id.index()].module.has_code());
+        let only = with_code.next().filter(|_| with_code.next().is_none());
+        let is_new = match only.and_then(|id| Some((id, self.part_of(id).filter(|part| part.is_own)?))) {
+            Some((id, part)) => self.with_counters(id, |counts, state| {
+                state.is_coverage_read = true;
+                counters::clear_and_compare(counts, state.instances[id.index()].module.edges(), seen, part.start)
+            }),
+            None => self.has_news_when_merged(seen),
+        };
+        is_new || seen.is_new_count(RAN_BYTE, 1)
+    }
+
+    /// Several instances may count in one byte, and a run's breadth is that of them all.
+    fn has_news_when_merged(&mut self, seen: &SeenCoverage) -> bool {
+        let mut map = std::mem::take(&mut self.state().spare_map);
+        map.resize(self.state().shared.map_size(), 0);
+        self.publish_edges(&mut map);
+        let is_new = counters::clear_map_and_compare(&mut map, seen);
+        self.state().spare_map = map;
+        is_new
+    }
+
+    /// Reports the comparisons of the latest run, in a store that logs them.
+    pub fn report_comparisons(&mut self, sink: &mut dyn ComparisonSink) {
+        /// Keeps the sites of different modules apart.
+        struct Shifted<'a>(&'a mut dyn ComparisonSink, u32);
+        impl ComparisonSink for Shifted<'_> {
+            fn record(&mut self, site: u32, comparison: Comparison<'_>) {
+                self.0.record(site.wrapping_add(self.1), comparison);
+            }
+        }
+        let State { live, instances, .. } = self.state();
+        for id in live {
+            let record = &mut instances[id.index()];
+            let mut sink = Shifted(sink, u32::from(record.module.hash as u16));
+            let switches = &record.module.build.instrumented.switches;
+            record.host.scratch.take_log(|log| comparison_log::replay(log, switches, &mut sink));
+        }
+    }
+
+    /// How often the latest run took each edge of a module's newest instance. Ask before its coverage is read.
+    pub fn edge_counts(&mut self, name: &str) -> Vec<u32> {
+        let State { live, instances, .. } = self.state();
+        let id = live.iter().copied().rfind(|id| instances[id.index()].module.name == name);
+        id.map(|id| self.with_counters(id, |counts, _| counts.to_vec())).unwrap_or_default()
+    }
+
+    /// Clears what nobody has read of an instance's counters and comparisons.
+    pub(super) fn clear_feedback(&mut self, id: InstanceId) {
+        let state = self.state();
+        let (purpose, record) = (state.compiler.purpose, &mut state.instances[id.index()]);
+        if purpose == Purpose::Comparing {
+            record.host.scratch.take_log(|_| {});
+        }
+        if purpose != Purpose::Checked && record.module.has_code() && !state.is_coverage_read {
+            self.with_counters(id, |counts, _| counts.fill(0));
+        }
+    }
+
+    /// `None` for an instance with no code.
+    fn part_of(&mut self, id: InstanceId) -> Option<MapPart> {
+        let State { instances, shared, .. } = self.state();
+        let record = &mut instances[id.index()];
+        record.module.has_code().then(|| *record.part.get_or_insert_with(|| shared.part(&record.module)))
+    }
+}

@@ -1,0 +1,88 @@
+//! Owns a store, and lends it to the embedder, even from within a call of an import.
+
+use std::cell::RefCell;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use wasmtime::{AsContextMut, Store, StoreLimitsBuilder};
+
+use crate::engine::handle::MAX_TABLE_ELEMENTS;
+use crate::linked::build::Purpose;
+use crate::linked::items::{ImportHandler, Kind};
+use crate::linked::modules::Modules;
+use crate::linked::state::{Linked, State};
+
+pub struct Linker {
+    store: RefCell<Store<State>>,
+    lent: Arc<AtomicPtr<()>>,
+    modules: Modules,
+}
+
+impl Linker {
+    pub fn new(modules: &Modules, purpose: Purpose, handler: ImportHandler) -> Result<Self> {
+        let (compiler, lent) = (modules.compiler(purpose)?, Arc::<AtomicPtr<()>>::default());
+        let limits = StoreLimitsBuilder::new().instances(usize::MAX).memories(usize::MAX).tables(usize::MAX);
+        let state = State {
+            shared: modules.clone(),
+            compiler: compiler.clone(),
+            handler,
+            lent: lent.clone(),
+            limits: limits.table_elements(MAX_TABLE_ELEMENTS).build(),
+            has_snapshot: false,
+            is_spoiled: false,
+            made_in_runs: 0,
+            modules: Vec::new(),
+            instances: Vec::new(),
+            live: Vec::new(),
+            counter_pages: Vec::new(),
+            functions: Vec::new(),
+            functions_by_address: Default::default(),
+            memories: Vec::new(),
+            tables: Vec::new(),
+            table_keepers: Default::default(),
+            globals: Vec::new(),
+            constants: Default::default(),
+            touched_globals: Vec::new(),
+            tags: Vec::new(),
+            traced_throw: None,
+            traced_unwind: None,
+            thrown_at: Vec::new(),
+            is_coverage_read: false,
+            spare_map: Vec::new(),
+        };
+        let mut store = Store::new(&compiler.engine, state);
+        store.limiter(|state| &mut state.limits);
+        Linked(store.as_context_mut()).new_tag(&[Kind::External])?;
+        Ok(Self { store: RefCell::new(store), lent, modules: modules.clone() })
+    }
+
+    pub fn modules(&self) -> &Modules {
+        &self.modules
+    }
+
+    /// Borrows the store. Only an [`ImportHandler`] may do so again meanwhile.
+    #[inline]
+    pub fn with<R>(&self, work: impl FnOnce(&mut Linked<'_>) -> R) -> R {
+        let lent = self.lent.load(Relaxed);
+        if lent.is_null() {
+            return work(&mut Linked(self.store.borrow_mut().as_context_mut()));
+        }
+        self.lent.store(ptr::null_mut(), Relaxed);
+        // SAFETY: an import further up this thread's stack has put the pointer there, and leaves its store alone
+        // until it takes it back. No other borrower finds the pointer meanwhile.
+        let result = work(unsafe { &mut *lent.cast::<Linked<'_>>() });
+        self.lent.store(lent, Relaxed);
+        result
+    }
+
+    /// Does `work` as one run of the clock. It must not ask for the coverage, or for a snapshot or a reset.
+    pub fn time<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.with(|linked| linked.state().is_coverage_read = false);
+        // SAFETY: the instances live as long as the store, which is borrowed. `with_counters` refuses during a run.
+        let _run = self.with(|linked| unsafe { self.modules.clock().begin(&linked.state().counter_pages) });
+        work()
+    }
+}

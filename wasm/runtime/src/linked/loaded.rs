@@ -1,0 +1,60 @@
+//! A module that the embedder has loaded, instrumented and compiled for one purpose.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use wasm_analysis::AnalysedModule;
+use wasm_analysis::sanitizer::fit;
+use wasm_harness::{Checks, Harness};
+use wasm_instrument::layout::Edges;
+
+use crate::build::Build;
+use crate::linked::items::Signature;
+
+pub struct LoadedModule {
+    /// As in `wasm-0123abcd`, from its contents. A frame in it has this as its file.
+    pub name: String,
+    /// As the embedder gave them.
+    pub bytes: Vec<u8>,
+    pub(super) hash: u64,
+    pub(super) build: Arc<Build>,
+    pub(super) code: wasmtime::Module,
+    /// Of its imported functions.
+    pub(super) imports: Vec<Arc<Signature>>,
+    pub(super) default_checks: OnceLock<(Checks, Vec<String>)>,
+}
+
+impl LoadedModule {
+    pub fn module(&self) -> &Arc<AnalysedModule> {
+        &self.build.module
+    }
+
+    pub fn edges(&self) -> &Edges {
+        &self.build.instrumented.layout.edges
+    }
+
+    pub(super) fn has_code(&self) -> bool {
+        !self.build.module.bodies.is_empty()
+    }
+
+    /// The checks that it can have with no false report, and a sentence on each of the others.
+    pub(super) fn default_checks(&self) -> &(Checks, Vec<String>) {
+        self.default_checks.get_or_init(|| {
+            default_checks(self.module(), &self.name)
+                .unwrap_or_else(|error| (Checks::default(), vec![format!("memory is not checked: {error:#}")]))
+        })
+    }
+}
+
+/// Says nothing of the module, whose glue is the embedder's. Its path is in no folder.
+pub fn harness_for(name: &str) -> Harness {
+    Harness::of_module(format!("wasm://{name}"))
+}
+
+pub fn default_checks(module: &AnalysedModule, name: &str) -> Result<(Checks, Vec<String>)> {
+    if ["dylink", "dylink.0"].iter().any(|section| module.custom_section(section).is_some()) {
+        let gap = "memory is not checked: the module is dynamically linked, so the loader decides its layout";
+        return Ok((Checks::default(), vec![gap.to_owned()]));
+    }
+    fit::default_checks(module, &harness_for(name))
+}
