@@ -43,6 +43,7 @@ pub mod part;
 #[allow(unsafe_code)]
 pub mod quickjs;
 pub mod run_state;
+pub mod webassembly;
 #[allow(unsafe_code)]
 pub mod written_pages;
 pub use files::FileView;

@@ -29,6 +29,7 @@ mod state;
 mod tables;
 mod verdict;
 
+pub use crate::engine::handle::with_slots;
 pub use build::Purpose;
 pub use items::{
     Ended, Exception, FunctionId, GlobalId, ImportHandler, InstanceId, Item, Kind, MemoryId, ModuleId, Refusal,
