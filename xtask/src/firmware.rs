@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use test_support::repository;
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Cmd, Shell};
 
 use crate::tools::apt::{self, Need};
-use crate::tools::{bare_metal, qemu};
+use crate::tools::{bare_metal, npm_project, qemu};
 
 pub struct Firmware {
     package: &'static str,
@@ -54,22 +54,13 @@ pub fn build_all(shell: &Shell) -> Result<Vec<PathBuf>> {
 pub fn get_for_tests(shell: &Shell) -> Result<()> {
     qemu::get(shell)?;
     apt::install(shell, &[Need::program("mcopy", "mtools"), Need::file("/sbin/fsck.vfat", "dosfstools")])?;
-    get_pico_emulator(shell)?;
+    npm_project::get(shell, PICO_EMULATOR)?;
     build_all(shell).map(drop)
-}
-
-fn get_pico_emulator(shell: &Shell) -> Result<()> {
-    apt::install(shell, &[Need::program("npm", "npm")])?;
-    if !shell.path_exists(format!("{PICO_EMULATOR}/node_modules/.package-lock.json")) {
-        cmd!(shell, "npm ci --silent --ignore-scripts --prefix {PICO_EMULATOR}").run()?;
-    }
-    Ok(())
 }
 
 /// Clippy sees the code that touches hardware only when it is run for that hardware.
 pub fn lint(shell: &Shell) -> Result<()> {
-    get_pico_emulator(shell)?;
-    cmd!(shell, "npm run --silent --prefix {PICO_EMULATOR} lint").run()?;
+    npm_project::lint(shell, PICO_EMULATOR)?;
     ALL.iter().try_for_each(|firmware| Ok(firmware.cargo(shell, "clippy")?.args(["--", "--deny", "warnings"]).run()?))
 }
 

@@ -5,6 +5,7 @@ use xshell::{Shell, cmd};
 
 use crate::cargo;
 use crate::tools::apt::{self, Need};
+use crate::tools::npm_project;
 
 pub fn run(shell: &Shell, _: &[String]) -> Result<()> {
     apt::install(shell, &[Need::program("git", "git"), Need::program("shellcheck", "shellcheck")])?;
@@ -18,6 +19,8 @@ pub fn run(shell: &Shell, _: &[String]) -> Result<()> {
 
     let scripts = files.iter().filter(|file| is_shell_script(shell, file));
     cmd!(shell, "shellcheck {scripts...}").run()?;
+
+    npm_project::lint(shell, "wasm")?;
 
     cargo(shell)
         .args(["clippy", "--release", "--workspace", "--all-targets", "--locked"])

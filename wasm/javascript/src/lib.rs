@@ -39,6 +39,8 @@
 #![deny(unsafe_code)]
 
 pub mod files;
+mod loader;
+pub mod node;
 pub mod part;
 #[allow(unsafe_code)]
 pub mod quickjs;

@@ -10,6 +10,7 @@ mod calls;
 mod descriptor;
 mod descriptors;
 mod dialect;
+mod exchange;
 mod memory;
 mod posix;
 pub mod setup;

@@ -7,6 +7,7 @@ pub mod bare_metal;
 mod debian;
 pub mod modules;
 pub mod npm_packages;
+pub mod npm_project;
 pub mod packages;
 pub mod qemu;
 mod steps;

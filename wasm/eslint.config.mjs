@@ -1,0 +1,14 @@
+import js from '@eslint/js';
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { sourceType: 'script' },
+    rules: {
+      // tsc does this better, since it knows the globals.
+      'no-undef': 'off',
+      'no-var': 'error',
+      'prefer-const': 'error',
+    },
+  },
+];

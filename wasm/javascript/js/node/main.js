@@ -1,0 +1,60 @@
+// Defines Node's globals, and gives the host what it calls.
+const host = require('./host');
+const builtins = require('./builtins');
+const { Buffer } = require('./buffer');
+const { lacking, withLacking } = require('./errors');
+const loader = require('./loader');
+
+/** @param {string} name @param {unknown} value */
+const define = (name, value) => Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+
+/** @param {string} names @param {(name: string) => unknown} load */
+function defineLazily(names, load) {
+  for (const name of names.split(/\s+/)) {
+    Object.defineProperty(globalThis, name, {
+      configurable: true,
+      get: () => define(name, load(name))[name],
+      set(value) {
+        define(name, value);
+      },
+    });
+  }
+}
+
+define('global', globalThis);
+define('Buffer', Buffer);
+defineLazily('console', () => require('./console'));
+defineLazily('process', () => Object.assign(require('./process'), { getBuiltinModule }));
+defineLazily('crypto', () => require('./crypto').webcrypto);
+defineLazily('TextEncoder TextDecoder', (name) => require('./text')[name]);
+defineLazily('URL URLSearchParams', (name) => require('./url')[name]);
+defineLazily('Event EventTarget AbortController AbortSignal', (name) => require('./signals')[name]);
+defineLazily('structuredClone MessageChannel MessagePort MessageEvent', (name) => require('./messages')[name]);
+defineLazily('Blob File Headers Request Response fetch', (name) => require('./fetch')[name]);
+// Node has these. If they were undefined, a package would fail on every input, and seem only to reject it.
+defineLazily(
+  `ReadableStream WritableStream TransformStream CompressionStream DecompressionStream TextEncoderStream TextDecoderStream
+   BroadcastChannel FormData PerformanceObserver`,
+  lacking,
+);
+defineLazily('Intl', () =>
+  withLacking(
+    {},
+    'Intl',
+    'Collator DateTimeFormat DisplayNames ListFormat Locale NumberFormat PluralRules RelativeTimeFormat Segmenter',
+  ),
+);
+
+/** @param {string} specifier */
+function getBuiltinModule(specifier) {
+  const name = builtins.nameOf(specifier);
+  return name?.startsWith('node:') ? builtins.load(name) : undefined;
+}
+
+module.exports = {
+  ...loader,
+  Bytes: Buffer[Symbol.species],
+  /** A CommonJS harness may hide `fuzz` from `Object.keys`, so its exports are given as they are. */
+  importHarness: async () =>
+    loader.isModule(host.harness) ? import(host.harness) : loader.createRequire(host.harness)(host.harness),
+};

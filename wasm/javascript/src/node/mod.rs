@@ -1,0 +1,13 @@
+//! The parts of Node that packages use. They are written in `js/node`, over the native functions here.
+
+mod binary;
+mod files;
+mod host;
+mod install;
+mod modules;
+mod scripts;
+mod text;
+mod urls;
+mod wasi;
+
+pub use host::Host;
