@@ -1,25 +1,22 @@
 //! `afl-shim cov`: what a campaign has reached.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use campaign::Status;
 use findings::{Findings, Folder, files};
-use report::coverage::lcov;
-use report::{Coverage, Finding, Function, Page, Tally};
-use serde_json::json;
+use report::{Finding, Page, Replay};
+use serde_json::{Value, json};
 use shim_cli::Verdict;
 use shim_cli::terminal::{self, say, while_showing};
 use shim_settings::Variables;
-use shim_target::Backend;
-use shim_target::text::{count, one_line};
-use wasm_backend::Symbols;
-use wasm_harness::{Checks, Options};
-use wasm_runtime::WasmTarget;
+use shim_target::coverage::{BehaviourCoverage, CodeCoverage, Coverage, Function, Tally};
+use shim_target::text::{count, one_line, with_commas};
 
+use crate::choice;
 use crate::commands::triage;
 
-/// Of the functions that were entered, and of the others.
+/// Of the functions that were entered, of the others, and of operations.
 const MOST_ROWS: usize = 50;
 
 #[derive(clap::Args)]
@@ -29,55 +26,53 @@ pub struct Args {
     /// Where to write report.html and lcov.info [default: OUT/coverage]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// List every function, however many there are
+    /// List every function or opcode, however many there are
     #[arg(long)]
     all: bool,
     /// Keep libc and other runtime code in the list and in lcov.info
     #[arg(long)]
     libc: bool,
-    /// Print a JSON object for each function
+    /// Print a JSON object for each function or opcode
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args, _: &Variables) -> Result<Verdict> {
+impl Args {
+    fn rows_shown(&self, rows: usize) -> usize {
+        if self.all { rows } else { rows.min(MOST_ROWS) }
+    }
+}
+
+pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let campaign = Folder::open(&args.out)?;
-    let backend = wasm_backend::reopen(&campaign)?;
-    let bugs = triage::review(&campaign, &mut *backend.runner()?)?.bugs;
-    let options = Options { skip_libc: false, sanitize: Checks::default(), ..backend.settings.options.clone() };
-    let mut target = WasmTarget::open(&backend.settings.harness, &options)?;
-    let module = target.module().clone();
-    let symbols = Symbols::new(&module);
-    let coverage = while_showing("Replaying the campaign's inputs", || {
-        Coverage::measure(&campaign, &mut target, &symbols, &bugs)
+    let backend = choice::reopen(&campaign, variables)?;
+    // On a device, each replay of a finding may cost a restart.
+    let bugs = match backend.traits().is_exclusive {
+        true => None,
+        false => Some(triage::review(&campaign, &mut *backend.runner()?)?.bugs),
+    };
+    let replay = while_showing("Replaying the campaign's inputs", || {
+        Replay::of(&campaign, backend.coverage_meter()?, bugs.as_deref().unwrap_or_default())
     })?;
-    let mut functions = coverage.functions_by_promise();
-    functions.retain(|function| args.libc || !function.is_library);
-    match args.json {
-        true => functions.iter().try_for_each(|function| terminal::say_json(&as_json(function)))?,
-        false => print_table(args, &campaign, &coverage, &functions)?,
+    let name = campaign.target_name();
+    if !args.json {
+        say(format!("{} in {}: {}", one_line(name), args.out.display(), count(replay.inputs, "input", "inputs")))?;
+    }
+    match &replay.coverage {
+        Coverage::Code(coverage) => print_functions(args, coverage)?,
+        Coverage::Behaviours(coverage) => print_behaviours(args, coverage)?,
     }
 
     let folder = args.output.clone().unwrap_or_else(|| args.out.join("coverage"));
-    let findings: Vec<_> = bugs.iter().map(Finding::of).collect();
+    let findings: Option<Vec<_>> = bugs.map(|bugs| bugs.iter().map(Finding::of).collect());
     let status = Status::read(&campaign, &mut Findings::of(&campaign))?;
-    let name = campaign.target_name();
-    let page =
-        Page { name, module: &module, symbols: &symbols, status: &status, findings: &findings, coverage: &coverage };
-    let (page_path, lcov_path) = (folder.join("report.html"), folder.join("lcov.info"));
+    let page = Page { name, status: &status, findings: findings.as_deref(), replay: &replay };
+    let page_path = folder.join("report.html");
     files::write(&page_path, page.render()?.as_bytes())?;
     let mut written = format!("\nreport: {}", page_path.display());
-    let lcov = lcov::lcov(&coverage, args.libc)?;
-    if lcov.is_empty() {
-        // One from an earlier build would pass for this one's.
-        _ = std::fs::remove_file(lcov_path);
-        written += "\nno lcov file, since the module has no DWARF for its own code (compile with -g)";
-    } else {
-        files::write(&lcov_path, lcov.as_bytes())?;
-        written += &format!("\nlcov: {}", lcov_path.display());
-    }
-    if symbols.is_damaged() {
-        tracing::warn!("some of the module's DWARF cannot be read, so files and lines may be missing");
+    if let Coverage::Code(coverage) = &replay.coverage {
+        written += &format!("\n{}", write_lcov(&folder.join("lcov.info"), coverage, args.libc)?);
+        coverage.warnings.iter().for_each(|warning| tracing::warn!("{}", one_line(warning)));
     }
     if !args.json {
         say(written)?;
@@ -85,10 +80,50 @@ pub fn run(args: &Args, _: &Variables) -> Result<Verdict> {
     Ok(Verdict::Clean)
 }
 
-fn as_json(function: &Function) -> serde_json::Value {
+/// Returns a line that says what was done.
+fn write_lcov(path: &Path, coverage: &CodeCoverage, with_library: bool) -> Result<String> {
+    let lcov = report::lcov(coverage, with_library)?;
+    if lcov.is_empty() {
+        // One from an earlier build would pass for this one's.
+        _ = std::fs::remove_file(path);
+        return Ok("no lcov file, since the module has no DWARF for its own code (compile with -g)".to_owned());
+    }
+    files::write(path, lcov.as_bytes())?;
+    Ok(format!("lcov: {}", path.display()))
+}
+
+fn print_behaviours(args: &Args, coverage: &BehaviourCoverage) -> Result<()> {
+    let ([one, many], operations) = (coverage.operation_noun, &coverage.operations);
+    if args.json {
+        let mut lines = operations.iter().map(|it| json!({ one: it.name, "behaviours": it.behaviours }));
+        return lines.try_for_each(|line| terminal::say_json(&line));
+    }
+    let behaviours = count(coverage.behaviour_count(), "behaviour", "behaviours");
+    say(format!("  {behaviours} of {}\n\n{:>11}  {one}", count(operations.len(), one, many), "behaviours"))?;
+    let shown = args.rows_shown(operations.len());
+    for operation in &operations[..shown] {
+        let descriptions: Vec<_> = operation.behaviours.iter().map(|one| one.description.as_str()).collect();
+        say(one_line(&format!("{:>11}  {:<13}  {}", descriptions.len(), operation.name, descriptions.join("; "))))?;
+    }
+    if shown < operations.len() {
+        say(format!("{:13}and {} more (--all lists them)", "", operations.len() - shown))?;
+    }
+    Ok(())
+}
+
+fn print_functions(args: &Args, coverage: &CodeCoverage) -> Result<()> {
+    let mut functions = coverage.functions_by_unreached_edges();
+    functions.retain(|function| args.libc || !function.is_library);
+    match args.json {
+        true => functions.iter().try_for_each(|function| terminal::say_json(&as_json(coverage, function))),
+        false => print_table(args, coverage, &functions),
+    }
+}
+
+fn as_json(coverage: &CodeCoverage, function: &Function) -> Value {
     let home = function.home.as_ref();
-    json!({
-        "function": function.index,
+    let mut object = json!({
+        "function": function.number,
         "name": function.name,
         "file": home.map(|home| &home.file),
         "line": home.map(|home| home.line),
@@ -96,22 +131,20 @@ fn as_json(function: &Function) -> serde_json::Value {
         "calls": function.calls,
         "edges_reached": function.edges.reached,
         "edges": function.edges.total,
-        "one_way_branches": one_way_branches(function),
-    })
+        "one_way_branches": function.one_way_branches.len(),
+    });
+    if let Some(name) = &coverage.programs[function.program].name {
+        object["module"] = json!(name);
+    }
+    object
 }
 
-fn one_way_branches(function: &Function) -> usize {
-    function.flow.branches.iter().filter(|branch| branch.went_one_way()).count()
-}
-
-fn print_table(args: &Args, campaign: &Folder, coverage: &Coverage, functions: &[&Function]) -> Result<()> {
-    let (name, inputs) = (one_line(campaign.target_name()), count(coverage.inputs, "input", "inputs"));
-    say(format!("{name} in {}: {inputs}", args.out.display()))?;
+fn print_table(args: &Args, coverage: &CodeCoverage, functions: &[&Function]) -> Result<()> {
     for (is_library, whose) in [(false, ""), (true, ", in libc and other runtime code")] {
         let (edges, entered) = (coverage.edges(is_library), coverage.functions_entered(is_library));
         if entered.total > 0 {
             let of = |tally: Tally, one, many| {
-                format!("{} of {}", indicatif::HumanCount(tally.reached as u64), count(tally.total, one, many))
+                format!("{} of {}", with_commas(tally.reached as u64), count(tally.total, one, many))
             };
             let (percent, edges, entered) =
                 (edges.percent(), of(edges, "edge", "edges"), of(entered, "function", "functions"));
@@ -122,14 +155,14 @@ fn print_table(args: &Args, campaign: &Folder, coverage: &Coverage, functions: &
     say(format!("\n{:>11}  {:>4}  {:>7}  function", "edges", "", "one-way"))?;
     let (entered, others) = functions.split_at(functions.partition_point(|function| function.calls > 0));
     for (functions, what) in [(entered, "entered"), (others, "never entered")] {
-        let shown = if args.all { functions.len() } else { functions.len().min(MOST_ROWS) };
+        let shown = args.rows_shown(functions.len());
         for function in &functions[..shown] {
             let (edges, percent) =
                 (format!("{}/{}", function.edges.reached, function.edges.total), function.edges.percent());
             say(format!(
                 "{edges:>11}  {percent:>3}%  {:>7}  {}",
-                one_way_branches(function),
-                one_line(&function.label())
+                function.one_way_branches.len(),
+                one_line(&coverage.label(function))
             ))?;
         }
         if shown < functions.len() {

@@ -83,6 +83,7 @@ pub fn review(folder: &Folder, runner: &mut dyn Runner) -> Result<ReviewResult> 
 fn in_words(number: usize, finding: &Finding, replay: &str) -> String {
     let mut lines = Vec::from_iter(explain::state(finding.state));
     lines.extend(explain::arguments(finding.arguments.as_deref()));
+    lines.extend(finding.listing.iter().map(|line| one_line(line)));
     lines.extend(explain::stack(&finding.stack, finding.called.as_deref(), MOST_FRAMES));
     lines.extend(finding.related.iter().flat_map(|event| explain::related(event, MOST_FRAMES)));
     lines.extend(finding.output.iter().map(|line| format!("| {line}")));

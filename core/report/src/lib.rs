@@ -1,12 +1,14 @@
-//! From a campaign's folder to answers: [`triage`] says what was found, [`coverage`] what was
-//! reached, and [`html`] puts both on a page. Nothing here changes or removes what a campaign saved.
+//! From a campaign's folder to answers: [`Triage`] says what was found, [`Replay`] what was
+//! reached, and [`Page`] shows both. Nothing here changes or removes what a campaign saved.
 
 #![forbid(unsafe_code)]
 
-pub mod coverage;
 mod html;
+mod lcov;
+mod replay;
 mod triage;
 
-pub use coverage::model::{Coverage, Function, Tally};
 pub use html::page::Page;
+pub use lcov::lcov;
+pub use replay::Replay;
 pub use triage::finding::{Finding, Triage};

@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::coverage::CoverageMeter;
 use crate::diagnosis::Diagnosis;
 use crate::runner::Runner;
 use crate::target::{InputShape, Target};
@@ -56,6 +57,16 @@ pub trait Backend {
     /// Runs a finding's input in other ways, to see whether they agree.
     fn second_opinions(&self, _input: &[u8], _diagnosis: &Diagnosis) -> Vec<Opinion> {
         Vec::new()
+    }
+
+    /// An input as lines for people, where its bytes are a program of their own.
+    fn input_listing(&self, _input: &[u8]) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The same target, for `cov`.
+    fn coverage_meter(&self) -> Result<Box<dyn CoverageMeter>> {
+        bail!("`cov` cannot measure a target of the kind of {}", self.name())
     }
 }
 

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod backend;
+pub mod coverage;
 mod diagnosis;
 mod frame;
 mod kinds;

@@ -8,9 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use shim_target::coverage::CoverageMeter;
 use shim_target::{Backend, Description, Diagnosis, InputShape, Opinion, Runner, ShimSetup, Target, Traits};
-use wasm_harness::Options;
+use wasm_harness::{Checks, Options};
+use wasm_runtime::WasmTarget;
 
+use crate::coverage::EdgeMeter;
 use crate::opinions::OtherBuilds;
 use crate::runner::ModuleRunner;
 use crate::settings::Settings;
@@ -140,6 +143,11 @@ impl Backend for ModuleBackend {
 
     fn second_opinions(&self, input: &[u8], diagnosis: &Diagnosis) -> Vec<Opinion> {
         self.other_builds.opinions(&self.settings.harness, &self.settings.options, input, diagnosis)
+    }
+
+    fn coverage_meter(&self) -> Result<Box<dyn CoverageMeter>> {
+        let options = Options { skip_libc: false, sanitize: Checks::default(), ..self.settings.options.clone() };
+        Ok(Box::new(EdgeMeter::new(WasmTarget::open(&self.settings.harness, &options)?)))
     }
 }
 

@@ -51,7 +51,7 @@ impl BackendKind for Modules {
 }
 
 /// The copy of its module that a campaign keeps.
-pub fn reopen(folder: &Folder) -> Result<ModuleBackend> {
+fn reopen(folder: &Folder) -> Result<ModuleBackend> {
     let path = folder.version_path().join(STORED_HARNESS);
     ensure!(path.exists(), "{} is missing; resuming the campaign with `afl-shim fuzz` renews it", path.display());
     let backend = ModuleBackend::reopen(&folder.version_path(), folder.settings()?, folder.origin());

@@ -4,6 +4,7 @@
 
 mod backend;
 mod blame;
+pub mod coverage;
 pub mod flags;
 mod inspect;
 mod kind;
@@ -16,7 +17,6 @@ mod spin;
 mod symbols;
 
 pub use backend::ModuleBackend;
-pub use kind::{Modules, reopen};
+pub use kind::Modules;
 pub use runner::ModuleRunner;
 pub use settings::Settings;
-pub use symbols::Symbols;

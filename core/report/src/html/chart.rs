@@ -1,69 +1,65 @@
 //! Coverage over time, as a line of steps.
 
-use std::fmt::{self, Write};
+use anyhow::Result;
+use maud::{Markup, PreEscaped, html};
+use plotters::prelude::*;
 
-use crate::html::text::Number;
+use crate::html::text::number;
 
-/// The plot's own size; the labels lie around it.
-const WIDTH: f64 = 860.0;
-const HEIGHT: f64 = 200.0;
+const SIZE: (u32, u32) = (956, 240);
+/// Each is replaced by a class, so that the style sheet can colour the chart for a light or a dark page.
+const CURVE: (RGBColor, &str) = (RGBColor(0, 0, 1), "curve");
+const GRID: (RGBColor, &str) = (RGBColor(0, 0, 2), "grid");
 
-pub fn write(html: &mut String, growth: &[(u64, usize)], seconds: u64) -> fmt::Result {
-    html.push_str("<h2 id=growth>Coverage over time</h2>");
-    let Some(&(last_time, edges)) = growth.last() else {
-        return write!(html, "<p>The queue is empty.");
+/// `counted` names what `growth` counts, and `seconds` is the length of the campaign.
+pub fn section(growth: &[(u64, usize)], counted: &str, seconds: u64) -> Result<Markup> {
+    let heading = html! { h2 #growth { "Coverage over time" } };
+    let Some(&(last_time, reached)) = growth.last() else {
+        return Ok(html! { (heading) p { "The queue is empty." } });
     };
-    let duration = last_time.max(seconds.saturating_mul(1000)).max(1000) as f64 / 1000.0;
-    let (unit, unit_seconds) = match duration {
-        ..300.0 => ("s", 1.0),
-        ..18_000.0 => ("min", 60.0),
-        _ => ("h", 3600.0),
+    let duration = last_time.max(seconds.saturating_mul(1000)).max(1000);
+    let (unit, unit_millis) = match duration {
+        ..300_000 => ("s", 1000.0),
+        300_000..18_000_000 => ("min", 60_000.0),
+        _ => ("h", 3_600_000.0),
     };
-    let edge_step = round_step(edges as f64);
-    let top = (edges as f64 / edge_step).ceil() * edge_step;
-    let x = |seconds: f64| seconds / duration * WIDTH;
-    let y = |edges: f64| HEIGHT - edges / top * HEIGHT;
-
-    let (reached, when) = (Number(edges as u64), last_time as f64 / 1000.0 / unit_seconds);
-    write!(
-        html,
-        "<p class=note>The queue reaches {reached} edges, libc's among them. The last came after {when:.1} {unit}."
-    )?;
-    write!(
-        html,
-        "<svg viewBox=\"-64 -12 {} {}\" role=img aria-label=\"Edges over time\">",
-        WIDTH + 96.0,
-        HEIGHT + 40.0
-    )?;
-    for level in ticks(edge_step, top) {
-        let (y, label) = (y(level), Number(level as u64));
-        write!(
-            html,
-            "<path class=grid d=\"M0 {y:.1}H{WIDTH}\"/><text x=-8 y={:.1} text-anchor=end>{label}</text>",
-            y + 4.0
-        )?;
+    let in_units = |millis: u64| millis as f64 / unit_millis;
+    let mut steps = vec![(0.0, 0)];
+    for (time, level) in growth.iter().copied().chain([(duration, reached)]) {
+        steps.extend([(in_units(time), steps[steps.len() - 1].1), (in_units(time), level)]);
     }
-    for time in ticks(round_step(duration / unit_seconds), duration / unit_seconds) {
-        write!(
-            html,
-            "<text x={:.1} y={} text-anchor=middle>{time} {unit}</text>",
-            x(time * unit_seconds),
-            HEIGHT + 20.0
-        )?;
-    }
-    write!(html, "<path class=curve d=\"M0 {HEIGHT}")?;
-    for &(time, edges) in growth {
-        write!(html, "H{:.1}V{:.1}", x(time as f64 / 1000.0), y(edges as f64))?;
-    }
-    write!(html, "H{WIDTH}\"/></svg>")
+    Ok(html! {
+        (heading)
+        p.note {
+            "The queue reaches " (number(reached)) " " (counted) ". "
+            (format!("The last came after {:.1} {unit}.", in_units(last_time)))
+        }
+        div role="img" aria-label="Coverage over time" { (PreEscaped(draw(steps, unit)?)) }
+    })
 }
 
-/// 1, 2 or 5 times a power of ten, of which up to six span `range`.
-fn round_step(range: f64) -> f64 {
-    let power = 10f64.powf((range / 6.0).max(1.0).log10().floor());
-    [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|step| step * 6.0 >= range).unwrap_or(10.0 * power)
-}
-
-fn ticks(step: f64, last: f64) -> impl Iterator<Item = f64> {
-    (0..).map(move |tick| f64::from(tick) * step).take_while(move |&value| value <= last)
+/// `steps` ends at the top right.
+fn draw(steps: Vec<(f64, usize)>, unit: &str) -> Result<String> {
+    let (end, top) = steps[steps.len() - 1];
+    let mut svg = String::new();
+    {
+        let area = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
+        let mut chart = (ChartBuilder::on(&area).margin_top(12).margin_right(32))
+            .x_label_area_size(28)
+            .y_label_area_size(64)
+            .build_cartesian_2d(0.0..end, 0..top + top / 20 + 1)?;
+        (chart.configure_mesh().disable_x_mesh().light_line_style(TRANSPARENT))
+            .bold_line_style(GRID.0)
+            .axis_style(TRANSPARENT)
+            .x_labels(7)
+            .y_labels(7)
+            .x_label_formatter(&|time| format!("{} {unit}", (time * 10.0).round() / 10.0))
+            .y_label_formatter(&|level| number(*level))
+            .draw()?;
+        chart.draw_series(LineSeries::new(steps, CURVE.0.stroke_width(2)))?;
+        area.present()?;
+    }
+    Ok([CURVE, GRID].into_iter().fold(svg, |svg, (RGBColor(red, green, blue), class)| {
+        svg.replace(&format!("stroke=\"#{red:02X}{green:02X}{blue:02X}\""), &format!("class=\"{class}\""))
+    }))
 }

@@ -1,47 +1,71 @@
 //! The page's list of findings.
 
-use std::fmt::{self, Write};
-
+use maud::{Markup, html};
 use shim_target::Frame;
+use shim_target::coverage::Function;
+use shim_target::text::count;
 
-use crate::html::text::Text;
+use crate::html::text::{Text, function_anchor};
 use crate::triage::finding::Finding;
 
 const FRAMES_SHOWN: usize = 16;
 
-pub fn write(html: &mut String, findings: &[Finding]) -> fmt::Result {
-    html.push_str("<h2 id=findings>Findings</h2>");
-    html.push_str(match findings {
-        [] => "<p>No crash and no hang.",
-        _ => "<p class=note><code>afl-shim triage</code> minimises and confirms each, and prints the command that replays it.",
-    });
-    for finding in findings {
-        let Finding { kind, count, .. } = finding;
-        let (message, plural) = (Text(&finding.message), if *count == 1 { "" } else { "s" });
-        write!(html, "<details class=finding><summary><b>{kind}</b><span class=name>{message}</span>")?;
-        write!(html, "<span class=n>{count} input{plural}</span></summary><pre>")?;
-        if let Some(arguments) = &finding.arguments {
-            writeln!(html, "arguments: {}", Text(&arguments.join(",")))?;
+/// There are `distinct` findings, of which `findings` were replayed. Frames link to `functions`.
+pub fn section(distinct: usize, findings: &[Finding], functions: &[Function]) -> Markup {
+    html! {
+        h2 #findings { "Findings" }
+        @if distinct == 0 {
+            p { "No crash and no hang." }
+        } @else {
+            p.note {
+                code { "afl-shim triage" } " minimises and confirms each, and prints the command that replays it."
+            }
         }
-        write_stack(html, &finding.stack)?;
-        for related in &finding.related {
-            writeln!(html, "{}{}", Text(&related.what), if related.stack.is_empty() { " by the harness" } else { "" })?;
-            write_stack(html, &related.stack)?;
-        }
-        for line in &finding.output {
-            writeln!(html, "| {}", Text(line))?;
-        }
-        write!(html, "input: {}</pre></details>", Text(&finding.input.to_string_lossy()))?;
+        @for finding in findings { (details(finding, functions)) }
     }
-    Ok(())
 }
 
-fn write_stack(html: &mut String, stack: &[Frame]) -> fmt::Result {
-    for place in stack.iter().take(FRAMES_SHOWN) {
-        writeln!(html, "  in <a href=#f{}>{}</a>", place.function.unwrap_or_default(), Text(&place.to_string()))?;
+fn details(finding: &Finding, functions: &[Function]) -> Markup {
+    html! {
+        details.finding {
+            summary {
+                b { (Text(&finding.kind)) }
+                span.name { (Text(&finding.message)) }
+                span.n { (count(finding.count, "input", "inputs")) }
+            }
+            pre {
+                @if let Some(arguments) = &finding.arguments { "arguments: " (Text(&arguments.join(","))) "\n" }
+                (stack(&finding.stack, functions))
+                @for related in &finding.related {
+                    (Text(&related.what)) @if related.stack.is_empty() { " by the harness" } "\n"
+                    (stack(&related.stack, functions))
+                }
+                @for line in &finding.output { "| " (Text(line)) "\n" }
+                "input: " (Text(&finding.input.to_string_lossy()))
+            }
+        }
     }
-    match stack.len().saturating_sub(FRAMES_SHOWN) {
-        0 => Ok(()),
-        more => writeln!(html, "  and {more} more"),
+}
+
+fn stack(stack: &[Frame], functions: &[Function]) -> Markup {
+    html! {
+        @for frame in stack.iter().take(FRAMES_SHOWN) {
+            "  in "
+            @match function_of(frame, functions) {
+                Some(function) => a href={ "#" (function_anchor(function)) } { (Text(&frame.to_string())) },
+                None => (Text(&frame.to_string())),
+            }
+            "\n"
+        }
+        @if stack.len() > FRAMES_SHOWN { "  and " (stack.len() - FRAMES_SHOWN) " more\n" }
     }
+}
+
+/// A frame does not name its program, so it has no function here if those of several programs would fit.
+fn function_of<'a>(frame: &Frame, functions: &'a [Function]) -> Option<&'a Function> {
+    let mut fitting: Vec<_> = functions.iter().filter(|function| Some(function.number) == frame.function).collect();
+    if fitting.len() > 1 {
+        fitting.retain(|function| !frame.inlined && function.name == frame.name);
+    }
+    fitting.pop().filter(|_| fitting.is_empty())
 }

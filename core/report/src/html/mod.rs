@@ -1,9 +1,11 @@
-//! One page that needs no other file and runs no script. All that comes from a module passes through [`Text`].
+//! One page that needs no other file and runs no script. All that comes from a target passes through
+//! [`text::Text`].
 
-pub mod chart;
-pub mod findings;
-pub mod listings;
+mod behaviours;
+mod chart;
+mod code;
+mod findings;
+mod listings;
 pub mod page;
-pub mod sources;
-pub mod tables;
-pub mod text;
+mod sources;
+mod text;

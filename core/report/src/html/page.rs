@@ -1,76 +1,105 @@
 //! The page as a whole.
 
-use std::fmt::{self, Write};
-
+use anyhow::Result;
 use campaign::Status;
-use wasm_backend::Symbols;
-use wasm_module::Module;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use shim_target::coverage::{BehaviourCoverage, CodeCoverage, Coverage, Function, Tally};
 
-use crate::coverage::model::{Coverage, Tally};
-use crate::html::sources::Sources;
-use crate::html::text::{Number, Text};
-use crate::html::{chart, findings, listings, tables};
+use crate::html::code::CodeSections;
+use crate::html::text::{Text, number};
+use crate::html::{behaviours, chart, findings};
+use crate::replay::Replay;
 use crate::triage::finding::Finding;
 
 pub struct Page<'a> {
     pub name: &'a str,
-    pub module: &'a Module,
-    pub symbols: &'a Symbols<'a>,
     pub status: &'a Status,
-    pub findings: &'a [Finding],
-    pub coverage: &'a Coverage,
+    /// `None` if they were not replayed, and `status` only counts them.
+    pub findings: Option<&'a [Finding]>,
+    pub replay: &'a Replay,
+}
+
+/// The parts of the page that depend on the kind of coverage.
+struct CoverageParts<'a> {
+    links: Markup,
+    controls: Markup,
+    /// Each figure, and what it means.
+    figures: [(String, String); 2],
+    warnings: &'a [String],
+    functions: &'a [Function],
+    /// What the chart counts.
+    counted: &'static str,
+    sections: Markup,
 }
 
 impl Page<'_> {
-    pub fn render(&self) -> Result<String, fmt::Error> {
-        let mut html = String::new();
-        let name = Text(self.name);
-        let sources = Sources::read(self.coverage);
-        let wat = listings::wat_of_functions(self.module, self.coverage, &sources);
-        write!(
-            html,
-            "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\
-             <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\
-             <meta name=viewport content=\"width=device-width\"><title>{name}: afl-shim report</title>\
-             <style>{}</style><header><h1>{name}</h1><nav><a href=#findings>Findings</a>\
-             <a href=#growth>Over time</a><a href=#functions>Functions</a><a href=#branches>One-way branches</a>{}</nav>\
-             <label><input type=checkbox id=libraries> Show libc and other runtime code</label></header><main>",
-            include_str!("style.css"),
-            if sources.is_empty() { "" } else { "<a href=#sources>Source</a>" },
-        )?;
-        self.write_figures(&mut html)?;
-        findings::write(&mut html, self.findings)?;
-        chart::write(&mut html, &self.coverage.growth, self.status.seconds)?;
-        tables::write_functions(&mut html, self.coverage, &sources, &wat)?;
-        tables::write_one_way_branches(&mut html, self, &sources, &wat)?;
-        listings::write_sources(&mut html, self.coverage, &sources)?;
-        html.push_str("</main></html>\n");
-        Ok(html)
+    pub fn render(&self) -> Result<String> {
+        let parts = match &self.replay.coverage {
+            Coverage::Code(coverage) => CoverageParts::of_code(coverage),
+            Coverage::Behaviours(coverage) => CoverageParts::of_behaviours(coverage),
+        };
+        let distinct = self.findings.map_or(self.status.findings, <[Finding]>::len);
+        let Status { execs, screened, seconds, .. } = *self.status;
+        let figures = [(number(distinct), "distinct findings".to_owned())].into_iter().chain(parts.figures).chain([
+            (number(execs + screened), format!("inputs tried in {} s", number(seconds))),
+            (number(self.replay.inputs), "inputs replayed for this page".to_owned()),
+        ]);
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta name="viewport" content="width=device-width";
+                title { (Text(self.name)) ": afl-shim report" }
+                style { (PreEscaped(include_str!("style.css"))) }
+                header {
+                    h1 { (Text(self.name)) }
+                    nav { a href="#findings" { "Findings" } a href="#growth" { "Over time" } (parts.links) }
+                    (parts.controls)
+                }
+                main {
+                    ul.figures { @for (figure, meaning) in figures { li { b { (figure) } (meaning) } } }
+                    @for warning in parts.warnings { p.note { "Warning: " (Text(warning)) "." } }
+                    (findings::section(distinct, self.findings.unwrap_or_default(), parts.functions))
+                    (chart::section(&self.replay.growth, parts.counted, seconds)?)
+                    (parts.sections)
+                }
+            }
+        };
+        Ok(page.into_string())
+    }
+}
+
+impl<'a> CoverageParts<'a> {
+    fn of_code(coverage: &'a CodeCoverage) -> Self {
+        let (sections, edges) = (CodeSections::new(coverage), coverage.edges(false));
+        let of = |tally: Tally| format!("{} of {}", number(tally.reached), number(tally.total));
+        Self {
+            links: sections.links(),
+            controls: html! { label { input #libraries type="checkbox"; " Show libc and other runtime code" } },
+            figures: [
+                (format!("{}%", edges.percent()), format!("{} edges, without libc", of(edges))),
+                (of(coverage.functions_entered(false)), "functions entered".to_owned()),
+            ],
+            warnings: &coverage.warnings,
+            functions: &coverage.functions,
+            counted: "edges, libc's among them",
+            sections: sections.render(),
+        }
     }
 
-    fn write_figures(&self, html: &mut String) -> fmt::Result {
-        let of = |tally: Tally| format!("{} of {}", Number(tally.reached as u64), Number(tally.total as u64));
-        let (edges, status) = (self.coverage.edges(false), self.status);
-        let figures = [
-            (Number(self.findings.len() as u64).to_string(), "distinct findings".to_owned()),
-            (format!("{}%", edges.percent()), format!("{} edges, without libc", of(edges))),
-            (of(self.coverage.functions_entered(false)), "functions entered".to_owned()),
-            (
-                Number(status.execs + status.screened).to_string(),
-                format!("inputs tried in {} s", Number(status.seconds)),
-            ),
-            (Number(self.coverage.inputs as u64).to_string(), "inputs replayed for this page".to_owned()),
-        ];
-        html.push_str("<ul class=figures>");
-        for (figure, meaning) in figures {
-            write!(html, "<li><b>{figure}</b>{meaning}")?;
+    fn of_behaviours(coverage: &BehaviourCoverage) -> Self {
+        Self {
+            links: html! { a href="#behaviours" { "Behaviours" } },
+            controls: html! {},
+            figures: [
+                (number(coverage.behaviour_count()), "behaviours".to_owned()),
+                (number(coverage.operations.len()), coverage.operation_noun[1].to_owned()),
+            ],
+            warnings: &[],
+            functions: &[],
+            counted: "behaviours",
+            sections: behaviours::section(coverage),
         }
-        html.push_str("</ul>");
-        if self.symbols.is_damaged() {
-            html.push_str(
-                "<p class=note>Some of the module's DWARF cannot be read, so files and lines may be missing.",
-            );
-        }
-        Ok(())
     }
 }

@@ -1,13 +1,12 @@
-//! The source files that DWARF names, where this machine has them.
+//! The source files that debugging information names, where this machine has them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use shim_target::Frame;
+use shim_target::coverage::CodeCoverage;
 
-use crate::coverage::model::Coverage;
-
-/// A module may name any file, and the page is made to be passed on. So only source code goes into it.
+/// A target may name any file, and the page is made to be passed on. So only source code goes into it.
 const EXTENSIONS: [&str; 16] =
     ["c", "h", "cc", "cpp", "cxx", "hh", "hpp", "hxx", "inc", "inl", "rs", "go", "zig", "swift", "d", "odin"];
 const LARGEST_FILE: u64 = 16 << 20;
@@ -15,13 +14,18 @@ const LARGEST_FILE: u64 = 16 << 20;
 pub struct Sources(BTreeMap<String, Source>);
 
 pub struct Source {
-    /// For anchors.
-    pub number: usize,
+    number: usize,
     pub lines: Vec<String>,
 }
 
+impl Source {
+    pub fn anchor(&self, line: u32) -> String {
+        format!("s{}-{line}", self.number)
+    }
+}
+
 impl Sources {
-    pub fn read(coverage: &Coverage) -> Self {
+    pub fn read(coverage: &CodeCoverage) -> Self {
         let files = coverage.files.iter().enumerate().filter_map(|(number, (path, file))| {
             let lines = read_lines(Path::new(path))?;
             // One that is too short is not the file that was compiled.
@@ -42,7 +46,7 @@ impl Sources {
     /// The anchor and the text of a place's line.
     pub fn line(&self, place: &Frame) -> Option<(String, &str)> {
         let (source, line) = (self.get(place.file.as_deref()?)?, place.line?);
-        Some((format!("s{}-{line}", source.number), source.lines.get((line as usize).checked_sub(1)?)?))
+        Some((source.anchor(line), source.lines.get((line as usize).checked_sub(1)?)?))
     }
 }
 

@@ -1,49 +1,35 @@
 //! The pieces that all parts of the page share.
 
-use std::fmt::{self, Display, Write};
+use maud::{Markup, Render, html};
+use shim_target::coverage::{Function, Tally};
+use shim_target::text::{printable, with_commas};
 
-use crate::coverage::model::Tally;
-
-/// Shows as the text that it is, in an element or in a quoted attribute.
+/// Text from a target. Besides markup, which maud escapes, it may hold characters that reorder or hide others.
 pub struct Text<'a>(pub &'a str);
 
-impl Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for character in shim_target::text::printable(self.0).chars() {
-            match character {
-                '&' => f.write_str("&amp;")?,
-                '<' => f.write_str("&lt;")?,
-                '>' => f.write_str("&gt;")?,
-                '"' => f.write_str("&quot;")?,
-                _ => f.write_char(character)?,
-            }
-        }
-        Ok(())
+impl Render for Text<'_> {
+    fn render_to(&self, buffer: &mut String) {
+        printable(self.0).render_to(buffer);
     }
 }
 
-/// With commas between its thousands.
-pub struct Number(pub u64);
+/// As in "1,200".
+pub fn number(number: impl TryInto<u64>) -> String {
+    with_commas(number.try_into().unwrap_or(u64::MAX))
+}
 
-impl Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            ..1000 => write!(f, "{}", self.0),
-            number => write!(f, "{},{:03}", Self(number / 1000), number % 1000),
-        }
+/// The class of what the checkbox hides.
+pub fn library_class(is_library: bool) -> Option<&'static str> {
+    is_library.then_some("library")
+}
+
+pub fn function_anchor(function: &Function) -> String {
+    format!("f{}-{}", function.program, function.number)
+}
+
+pub fn tally_bar(tally: Tally) -> Markup {
+    html! {
+        span.bar { i style={ "width:" (tally.percent()) "%" } {} }
+        span.n { (tally.reached) "/" (tally.total) }
     }
-}
-
-/// The attribute of what the checkbox hides.
-pub fn library_class(is_library: bool) -> &'static str {
-    if is_library { " class=library" } else { "" }
-}
-
-pub fn write_tally(html: &mut String, tally: Tally) -> fmt::Result {
-    let Tally { reached, total } = tally;
-    write!(
-        html,
-        "<span class=bar><i style=\"width:{}%\"></i></span><span class=n>{reached}/{total}</span>",
-        tally.percent()
-    )
 }

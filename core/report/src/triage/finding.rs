@@ -39,6 +39,9 @@ pub struct Finding {
     pub inputs: Vec<PathBuf>,
     /// What the target reads from `input`, if that is no plain string of bytes.
     pub arguments: Option<Vec<String>>,
+    /// `input` as a program, if it is one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub listing: Vec<String>,
     /// The last lines that the target printed.
     pub output: Vec<String>,
     pub stubs: Vec<String>,
@@ -68,6 +71,7 @@ impl Finding {
             found_bytes: bytes,
             inputs: bug.inputs.clone(),
             arguments: None,
+            listing: Vec::new(),
             output: Vec::new(),
             stubs: Vec::new(),
             sanitizer: None,
@@ -96,6 +100,14 @@ pub struct Triage<'a> {
 impl Triage<'_> {
     /// Minimises the bug's input, saves it in the campaign's `triage/`, and gets second opinions on it.
     pub fn examine(&mut self, bug: &Bug) -> Result<Finding> {
+        let mut finding = self.minimize_and_confirm(bug)?;
+        if let Ok(input) = files::read_input(&finding.input) {
+            finding.listing = self.backend.input_listing(&input);
+        }
+        Ok(finding)
+    }
+
+    fn minimize_and_confirm(&mut self, bug: &Bug) -> Result<Finding> {
         let mut finding = Finding::of(bug);
         let Some(mut diagnosis) = bug.diagnosis.clone() else {
             return Ok(finding);

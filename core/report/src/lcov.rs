@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt::{self, Write};
 
-use crate::coverage::model::{Coverage, File, Function, Tally};
+use shim_target::coverage::{CodeCoverage, Function, SourceBranch, SourceFile, Tally};
 
-/// Empty if there is no DWARF for the code that is wanted.
-pub fn lcov(coverage: &Coverage, with_library: bool) -> Result<String, fmt::Error> {
+/// Empty if there is no debugging information for the code that is wanted.
+pub fn lcov(coverage: &CodeCoverage, with_library: bool) -> Result<String, fmt::Error> {
     let mut functions = HashMap::<&str, Vec<(u32, &Function)>>::new();
     for function in &coverage.functions {
         if let Some((path, line)) = function.home.as_ref().and_then(|home| home.file.as_deref().zip(home.line)) {
@@ -16,14 +16,19 @@ pub fn lcov(coverage: &Coverage, with_library: bool) -> Result<String, fmt::Erro
     let mut text = String::new();
     for (path, file) in coverage.files.iter().filter(|(_, file)| with_library || !file.is_library) {
         writeln!(text, "TN:\nSF:{}", field(path))?;
-        write_record(&mut text, file, functions.get(path.as_str()).map_or(&[], Vec::as_slice))?;
+        write_record(&mut text, coverage, file, functions.get(path.as_str()).map_or(&[], Vec::as_slice))?;
     }
     Ok(text)
 }
 
-fn write_record(text: &mut String, file: &File, functions: &[(u32, &Function)]) -> fmt::Result {
+fn write_record(
+    text: &mut String,
+    coverage: &CodeCoverage,
+    file: &SourceFile,
+    functions: &[(u32, &Function)],
+) -> fmt::Result {
     // Readers split these lines at commas.
-    let name = |function: &Function| field(&function.label()).replace(',', ";");
+    let name = |function: &Function| field(&coverage.label(function)).replace(',', ";");
     for (line, function) in functions {
         writeln!(text, "FN:{line},{}", name(function))?;
     }
@@ -31,13 +36,13 @@ fn write_record(text: &mut String, file: &File, functions: &[(u32, &Function)]) 
         writeln!(text, "FNDA:{},{}", function.calls, name(function))?;
     }
     write_tally(text, "FN", Tally::of(functions.iter().map(|(_, function)| function.calls)))?;
-    for (block, (line, branch)) in file.branches.iter().enumerate() {
-        for (way, count) in branch.ways.iter().enumerate() {
-            let count = if branch.times_reached() == 0 { "-".to_owned() } else { count.to_string() };
+    for (block, SourceBranch { line, ways }) in file.branches.iter().enumerate() {
+        for (way, count) in ways.iter().enumerate() {
+            let count = if ways.iter().all(|&count| count == 0) { "-".to_owned() } else { count.to_string() };
             writeln!(text, "BRDA:{line},{block},{way},{count}")?;
         }
     }
-    write_tally(text, "BR", Tally::of(file.branches.iter().flat_map(|(_, branch)| branch.ways.iter().copied())))?;
+    write_tally(text, "BR", Tally::of(file.branches.iter().flat_map(|branch| branch.ways.iter().copied())))?;
     for (line, count) in &file.lines {
         writeln!(text, "DA:{line},{count}")?;
     }
