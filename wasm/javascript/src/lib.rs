@@ -23,7 +23,7 @@
 //!
 //! # What the target needs of `node`
 //!
-//! - `Host::new(FileView, &Options) -> Result<Host>`. A script's name in stacks is its absolute path.
+//! - `Host::new(FileView)`. A script's name in stacks is its absolute path.
 //! - `Host::import_harness(&self, js) -> Js<Value>`: the harness's exports, or a promise of them.
 //! - `Host::buffer(&self, js, &[u8]) -> Js<Value>`: the input as a `Buffer`.
 //!
@@ -38,14 +38,21 @@
 
 #![deny(unsafe_code)]
 
+mod event_loop;
 pub mod files;
 mod loader;
 pub mod node;
 pub mod part;
 #[allow(unsafe_code)]
 pub mod quickjs;
+mod realm;
 pub mod run_state;
+mod target;
+mod verdict;
 pub mod webassembly;
 #[allow(unsafe_code)]
 pub mod written_pages;
+
 pub use files::FileView;
+pub use target::JavaScriptTarget;
+pub use verdict::{ASSERTION, THROW};
