@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use campaign::Status;
+use findings::layout::COVERAGE;
 use findings::{Findings, Folder, files};
 use report::{Finding, Page, Replay};
 use serde_json::{Value, json};
@@ -63,7 +64,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
         Coverage::Behaviours(coverage) => print_behaviours(args, coverage)?,
     }
 
-    let folder = args.output.clone().unwrap_or_else(|| args.out.join("coverage"));
+    let folder = args.output.clone().unwrap_or_else(|| args.out.join(COVERAGE));
     let findings: Option<Vec<_>> = bugs.map(|bugs| bugs.iter().map(Finding::of).collect());
     let status = Status::read(&campaign, &mut Findings::of(&campaign))?;
     let page = Page { name, status: &status, findings: findings.as_deref(), replay: &replay };

@@ -72,8 +72,9 @@ fn every_dependency_is_used() {
     let mut breaches = Vec::new();
     for user in crates() {
         for dependency in &user.dependencies {
+            // The package md-5 has the library md5.
             let path =
-                Regex::new(&format!(r"(?:^|[^\w:.]|[^\w>]::){}(?:::|;)", dependency.name.replace('-', "_"))).unwrap();
+                Regex::new(&format!(r"(?:^|[^\w:.]|[^\w>]::){}(?:::|;)", dependency.name.replace('-', "_?"))).unwrap();
             let mut files = user.files.iter().filter(|(file, _)| dependency.is_for_tests || !file.starts_with("tests"));
             if !files.any(|(_, code)| path.is_match(code)) && !user.has_comment_on(dependency) {
                 breaches.push(format!("{} has {}", user.folder, dependency.name));

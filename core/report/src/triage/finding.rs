@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use findings::layout::TRIAGE;
 use findings::{Bug, Folder, GLANCE, State, files, is_same_fault};
 use serde::Serialize;
 use shim_target::{Backend, Diagnosis, Frame, Opinion, Outcome, Related, Runner};
@@ -119,7 +120,7 @@ impl Triage<'_> {
         {
             (input, diagnosis) = smaller;
         }
-        let path = self.folder.path().join("triage").join(format!("{}-{}", finding.kind, files::digest(&input)));
+        let path = self.folder.path().join(TRIAGE).join(format!("{}-{}", finding.kind, files::digest(&input)));
         match files::write(&path, &input) {
             Ok(()) => finding.input = path,
             Err(error) => {
