@@ -1,0 +1,110 @@
+//! What ends a run, and what does not.
+
+use std::time::Duration;
+
+use shim_target::{Checked, Outcome, Target};
+use wasm_harness::{Checks, Options};
+use wasm_runtime::crashes;
+
+use crate::support::Harness;
+
+const FAULTY: &str = r#"(module
+    (import "env" "__assert_fail" (func $assert (param i32 i32 i32 i32))) (import "env" "a" (func $glue)) (tag $own)
+    (memory 1) (data (i32.const 1024) "n > 0\00a.c\00f\00")
+    (func $divide (export "divide") (drop (i32.div_u (i32.const 1) (i32.load (i32.const 2048)))))
+    (func (export "assert") (call $assert (i32.const 1024) (i32.const 1030) (i32.const 7) (i32.const 1034)))
+    (func $glue_caller (export "glue") (block $any (try_table (catch_all $any) (call $glue))))
+    (func (export "pass") (call $glue))
+    (func $raise (export "raise") (throw $own))
+    (func $recurse (export "recurse") (call $recurse) (call $recurse))
+    (func $spin (export "spin") (loop $again (br $again))))"#;
+
+fn faulty() -> Harness {
+    let source = "
+        let inner;
+        const exports = make(m, { __assert_fail() { throw new Error('no'); }, a: () => inner() });
+        const actions = {
+            ...exports,
+            abort() { inner = () => { throw new WebAssembly.RuntimeError('Aborted(bad). Build with -sASSERTIONS for more info.'); }; exports.glue(); },
+            nested() { inner = exports.divide; exports.glue(); },
+            error() { inner = () => JSON.parse('{'); exports.pass(); },
+            late() { make(m, { __assert_fail() {}, a() {} }).spin(); },
+        };
+        export function fuzz(data) {
+            if (`${data}` === 'uncaught') exports.raise();
+            return failure(actions[data] ?? (() => {}));
+        }";
+    Harness::new(&[("m", FAULTY)], source)
+}
+
+#[test]
+fn a_trap_or_an_abort_is_a_crash_although_it_is_caught() {
+    let mut harness = faulty();
+    for (input, kind, message, innermost) in [
+        ("divide", crashes::INTEGER, "integer division by zero", "divide"),
+        ("nested", crashes::INTEGER, "integer division by zero", "divide"),
+        ("assert", crashes::ABORT, "assertion failed: n > 0, at a.c:7 in f", "assert"),
+        ("abort", crashes::ABORT, "Aborted(bad)", "glue_caller"),
+        ("recurse", crashes::STACK_EXHAUSTED, "call stack exhausted", "recurse"),
+        ("uncaught", crashes::EXCEPTION, "uncaught exception", "raise"),
+    ] {
+        let crash = harness.crash(input.as_bytes());
+        assert_eq!((crash.kind, crash.message.as_str()), (kind, message), "{input}");
+        assert_eq!(crash.stack[0].name.as_deref(), Some(innermost), "{input}");
+        assert_eq!(crash.stack[0].file.as_ref(), Some(&harness.target.modules().loaded()[0].0.name));
+    }
+}
+
+#[test]
+fn an_ordinary_error_and_a_caught_exception_are_no_crashes() {
+    let mut harness = faulty();
+    assert_eq!(harness.result(b"error"), "SyntaxError");
+    assert_eq!(harness.run(b"raise").outcome, Outcome::Ok);
+}
+
+#[test]
+fn a_loop_is_stopped_in_any_instance() {
+    let mut harness = faulty();
+    for input in ["spin", "late", "late"] {
+        harness.target.set_timeout(Duration::from_millis(200));
+        assert_eq!(harness.run(input.as_bytes()).outcome, Outcome::Hang);
+        assert_eq!(harness.target.hang_stack()[0].name.as_deref(), Some("spin"));
+        harness.target.set_timeout(Duration::from_secs(20));
+        assert_eq!(harness.result(b"error"), "SyntaxError");
+    }
+}
+
+/// In the manner of clang, with the stack above the data. The glue takes room on that, and grows the memory.
+const COMPILED: &str = r#"(module (@producers (processed-by "clang" "19"))
+    (import "env" "memory" (memory 2)) (global $__stack_pointer (mut i32) (i32.const 70000)) (data (i32.const 1024) "data")
+    (func (export "stackAlloc") (param i32) (result i32) (local i32)
+        (global.set 0 (local.tee 1 (i32.and (i32.sub (global.get 0) (local.get 0)) (i32.const -16)))) (local.get 1))
+    (func (export "load") (param i32) (result i32) (i32.load8_u (local.get 0))))"#;
+
+const GLUE: &str = "
+    const memory = new WebAssembly.Memory({ initial: 2 }), { stackAlloc, load } = make(m, { memory });
+    export function fuzz(data) {
+        const address = stackAlloc(data.length);
+        new Uint8Array(memory.buffer).set(data.subarray(0, 8), address);
+        if (`${data}` === 'grow') return load(memory.grow(1000) * 65536 + 60000000);
+        return load(`${data}` === 'null' ? 8 : address);
+    }";
+
+#[test]
+fn the_default_checks_see_silent_faults_and_let_the_glue_be() {
+    let mut harness = Harness::new(&[("m", COMPILED)], GLUE);
+    assert_eq!(harness.target.modules().active_checks().names, ["stack", "null"]);
+    let mut failed = |input: &[u8]| {
+        assert_eq!(harness.run(input).outcome, Outcome::Ok);
+        match harness.target.check(input).unwrap() {
+            Checked::Failed(crash) => Some(crash.kind),
+            other => (assert_eq!(other, Checked::Passed), None).1,
+        }
+    };
+    assert_eq!(failed(b"null"), Some(crashes::NULL_ACCESS));
+    assert_eq!(failed(&[1; 69_500]), Some(crashes::STACK_OVERFLOW));
+    assert_eq!([failed(&[1; 60_000]), failed(b"grow")], [None, None]);
+
+    let options = Options { sanitize: Checks::ALL, timeout_ms: 20_000, ..Options::default() };
+    assert_eq!(Harness::with(&options, &[("m", COMPILED)], GLUE).unwrap().crash(b"null").kind, crashes::NULL_ACCESS);
+}

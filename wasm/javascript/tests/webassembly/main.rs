@@ -1,0 +1,7 @@
+//! The WebAssembly API, through harnesses that hold small modules of our own.
+
+mod api;
+mod faults;
+mod feedback;
+mod reset;
+mod support;
