@@ -20,7 +20,9 @@ const ERRORS = {
 /** @param {string} code @param {string} syscall @param {string} [file] */
 function failure(code, syscall, file) {
   const [number, text] = ERRORS[code];
-  const message = `${code}: ${text}, ${syscall}${file === undefined ? '' : ` '${file}'`}`;
+  const mayBeHidden = code === 'ENOENT' && !file?.includes('node_modules/');
+  const hint = mayBeHidden ? ' (outside its packages, a harness sees only the files that it names in a string)' : '';
+  const message = `${code}: ${text}, ${syscall}${file === undefined ? '' : ` '${file}'`}${hint}`;
   return Object.assign(coded(Error, code, message), { errno: -number, syscall, path: file });
 }
 

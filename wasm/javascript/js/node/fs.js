@@ -5,6 +5,8 @@ const { wrongType, withLacking } = require('./errors');
 const path = require('./path').api;
 
 const { failure } = disk;
+// Glue counts on a file to arrive only after its caller has had time to set callbacks.
+const nextTurn = require('./timers').promises.setImmediate;
 const constants = {
   F_OK: 0,
   X_OK: 1,
@@ -320,7 +322,7 @@ const fs = {
 
 for (const [name, call] of Object.entries(calls)) {
   fs[`${name}Sync`] = call;
-  const later = (promises[name] = async (...values) => call(...values));
+  const later = (promises[name] = (...values) => nextTurn().then(() => call(...values)));
   fs[name] = (...values) => {
     const callback = typeof values.at(-1) === 'function' ? values.pop() : undefined;
     if (!callback && name !== 'close') throw wrongType('cb', 'of type function', values.at(-1));

@@ -28,7 +28,7 @@ defineLazily('process', () => Object.assign(require('./process'), { getBuiltinMo
 defineLazily('crypto', () => require('./crypto').webcrypto);
 defineLazily('TextEncoder TextDecoder', (name) => require('./text')[name]);
 defineLazily('URL URLSearchParams', (name) => require('./url')[name]);
-defineLazily('Event EventTarget AbortController AbortSignal', (name) => require('./signals')[name]);
+defineLazily('Event CustomEvent EventTarget AbortController AbortSignal', (name) => require('./signals')[name]);
 defineLazily('structuredClone MessageChannel MessagePort MessageEvent', (name) => require('./messages')[name]);
 defineLazily('Blob File Headers Request Response fetch', (name) => require('./fetch')[name]);
 // Node has these. If they were undefined, a package would fail on every input, and seem only to reject it.
@@ -44,6 +44,11 @@ defineLazily('Intl', () =>
     'Collator DateTimeFormat DisplayNames ListFormat Locale NumberFormat PluralRules RelativeTimeFormat Segmenter',
   ),
 );
+
+// Our clock says nothing about how long anything took, so no entry is kept.
+for (const name of ['mark', 'measure']) performance[name] = (label) => ({ name: label, startTime: 0, duration: 0 });
+for (const name of ['clearMarks', 'clearMeasures']) performance[name] = () => {};
+withLacking(performance, 'performance', 'getEntries getEntriesByName getEntriesByType');
 
 /** @param {string} specifier */
 function getBuiltinModule(specifier) {

@@ -13,6 +13,8 @@ class Event {
   stopPropagation() {}
 }
 
+class CustomEvent extends Event {}
+
 class EventTarget {
   /** @type {{type: string, listener: any, once?: boolean}[]} */
   #listeners = [];
@@ -81,4 +83,4 @@ class AbortController {
   }
 }
 
-module.exports = { Event, EventTarget, AbortSignal, AbortController };
+module.exports = { Event, CustomEvent, EventTarget, AbortSignal, AbortController };

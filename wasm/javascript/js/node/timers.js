@@ -6,7 +6,7 @@ const { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate, clea
 
 const promises = {
   setTimeout: (delay, value) => new Promise((resolve) => setTimeout(resolve, delay, value)),
-  setImmediate: (value) => new Promise((resolve) => setImmediate(resolve, value)),
+  setImmediate: (value = undefined) => new Promise((resolve) => setImmediate(resolve, value)),
 };
 withLacking(promises, 'timers.promises', 'setInterval');
 
