@@ -147,10 +147,10 @@ function addFacade(source, meta = {}) {
 const exporting = (names, values) =>
   `const [${names.map((_, index) => `v${index}`)}] = ${values}; export {${names.map((name, index) => `v${index} as ${JSON.stringify(name)}`)}};`;
 
-/** @param {string} id @param {string} referrer @param {string} specifier */
-function facadeOfScript(id, referrer, specifier) {
+/** @param {string} id @param {string} referrer @param {string} specifier @param {boolean} isDeclared */
+function facadeOfScript(id, referrer, specifier, isDeclared) {
   // If the importer lists the names that it wants, the script can wait for its turn to run.
-  const { names, wantsAll } = host.importsOf(referrer, specifier);
+  const { names, wantsAll } = isDeclared ? host.importsOf(referrer, specifier) : { names: [], wantsAll: true };
   const known = wantsAll && names.length === 0 && wholeFacades.get(id);
   if (known) return known;
   const all = [...new Set(['default', ...names, ...(wantsAll ? Object.keys(load(id) ?? {}) : [])])];
@@ -223,13 +223,16 @@ module.exports = {
   isFailure: (/** @type {any} */ error) => failures.has(error),
   isModule: (/** @type {string} */ file) => formatOf(resolve(file, file, true)) === 'module',
 
-  /** The engine's name for what is imported. @param {string} referrer @param {string} specifier */
-  resolveImport(referrer, specifier) {
+  /**
+   * The engine's name for what is imported.
+   * @param {string} referrer @param {string} specifier @param {boolean} isDeclared False for `import()`.
+   */
+  resolveImport(referrer, specifier, isDeclared) {
     const id = loading(
       () => resolve(fileOf(referrer), specifier, true),
       () => host.positionOf(referrer, specifier, true),
     );
-    return ['module', 'wasm'].includes(formatOf(id) ?? '') ? id : facadeOfScript(id, referrer, specifier);
+    return ['module', 'wasm'].includes(formatOf(id) ?? '') ? id : facadeOfScript(id, referrer, specifier, isDeclared);
   },
 
   /** Gives the module's `import.meta`, and its source unless that is its file. @param {string} name */

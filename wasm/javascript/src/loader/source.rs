@@ -23,7 +23,7 @@ pub fn has_module_syntax(source: &str) -> bool {
     SYNTAX.is_match(source)
 }
 
-/// The names that `source` imports from `specifier`, and whether it may want more than those.
+/// The names that the declarations in `source` import from `specifier`, and whether they may want more than those.
 pub fn imports_of(source: &str, specifier: &str) -> (BTreeSet<String>, bool) {
     static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?:import|export)\s*(?:[^\s,{}*;]+\s*,?\s*)?(?:\{([^{}]*)\}\s*)?from\s*$|import\s*$")
@@ -33,12 +33,12 @@ pub fn imports_of(source: &str, specifier: &str) -> (BTreeSet<String>, bool) {
     let mut names = BTreeSet::new();
     let (mut is_found, mut wants_all) = (false, false);
     for at in quoted_places(source, specifier) {
-        is_found = true;
         let before = &source[source.ceil_char_boundary(at.saturating_sub(MAX_CLAUSE_BYTES))..at];
         let Some(clause) = CLAUSE.captures(before) else {
-            wants_all = true;
+            wants_all |= before.trim_end().ends_with("from");
             continue;
         };
+        is_found = true;
         let list = COMMENT.replace_all(clause.get(1).map_or("", |list| list.as_str()), " ");
         let listed = list.split(',').filter_map(|item| item.split_whitespace().next());
         names.extend(listed.map(|name| name.trim_matches(['"', '\'']).to_owned()));

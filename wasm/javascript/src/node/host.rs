@@ -15,6 +15,8 @@ pub struct Host {
     pub(super) scripts: Cell<Option<Handle>>,
     /// The class of `Buffer`s.
     pub(super) buffer_class: Cell<Option<Handle>>,
+    /// Whether an ES module is being compiled, which is when its declarations are resolved.
+    pub(super) is_compiling: Cell<bool>,
     /// One for each `new WASI`.
     pub(super) wasis: RefCell<Vec<Wasi>>,
     pub(super) saved_wasis: RefCell<Vec<Wasi>>,
@@ -27,6 +29,7 @@ impl Host {
             view,
             scripts: Cell::default(),
             buffer_class: Cell::default(),
+            is_compiling: Cell::default(),
             wasis: RefCell::default(),
             saved_wasis: RefCell::default(),
         }

@@ -23,16 +23,21 @@ pub struct Imports;
 
 impl Loader for Imports {
     fn resolve(js: Context<'_>, referrer: &str, specifier: &str) -> Js<String> {
-        Host::of(js).call_script(js, "resolveImport", &[js.string(referrer)?, js.string(specifier)?])?.to_text()
+        let host = Host::of(js);
+        let arguments = [js.string(referrer)?, js.string(specifier)?, js.bool(host.is_compiling.get())];
+        host.call_script(js, "resolveImport", &arguments)?.to_text()
     }
 
     fn load<'js>(js: Context<'js>, name: &str) -> Js<Module<'js>> {
         let host = Host::of(js);
         let description = host.call_script(js, "describe", &[js.string(name)?])?;
-        let compiled = match description.get("source")? {
-            source if source.is_string() => js.compile_module(name, &source.to_text()?),
-            _ => js.compile_module(name, &loader::source_text(&contents(js, name)?)),
+        let source = match description.get("source")? {
+            source if source.is_string() => source.to_text()?,
+            _ => loader::source_text(&contents(js, name)?).into_owned(),
         };
+        let was_compiling = host.is_compiling.replace(true);
+        let compiled = js.compile_module(name, &source);
+        host.is_compiling.set(was_compiling);
         let module = match compiled {
             Err(thrown) if !js.is_halted() => {
                 let error = js.catch(thrown);

@@ -49,15 +49,16 @@ fn each_run_starts_with_the_same_files_random_numbers_and_wasi() {
     const [wasi, memory] = [new WASI({ version: 'preview1' }), new WebAssembly.Memory({ initial: 1 })];
     wasi.initialize({ exports: { memory } });
     fs.writeFileSync('/tmp/log', 'start ');
-    export function fuzz() {
+    export function fuzz(data) {
+        if (data != 'go') return;
         fs.appendFileSync('/tmp/log', 'run');
         wasi.wasiImport.random_get(0, 8);
         return [fs.readFileSync('/tmp/log'), wasi.wasiImport.fd_close(4), crypto.randomUUID(), new Uint32Array(memory.buffer)[0]];
     }";
     let tree = Tree::new(&[("fuzz.mjs", harness)]);
     let mut target = tree.open("fuzz.mjs").unwrap();
-    let first = answer(&mut target, "").unwrap();
+    let first = answer(&mut target, "go").unwrap();
     assert!(first.starts_with("start run,0,"), "{first}");
-    assert_eq!(answer(&mut target, "").unwrap(), first);
-    assert_eq!(answer(&mut tree.open("fuzz.mjs").unwrap(), "").unwrap(), first);
+    assert_eq!(answer(&mut target, "go").unwrap(), first);
+    assert_eq!(answer(&mut tree.open("fuzz.mjs").unwrap(), "go").unwrap(), first);
 }

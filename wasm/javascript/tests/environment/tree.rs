@@ -35,7 +35,7 @@ impl Tree {
 }
 
 pub fn open(view: FileView) -> Result<JavaScriptTarget> {
-    let mut target = JavaScriptTarget::open(view, &Options { timeout_ms: 60_000, untouched: true, ..Options::default() })?;
+    let mut target = JavaScriptTarget::open(view, &Options { timeout_ms: 60_000, ..Options::default() })?;
     target.prepare()?;
     Ok(target)
 }
@@ -43,7 +43,10 @@ pub fn open(view: FileView) -> Result<JavaScriptTarget> {
 /// What `fuzz` returns, or else the outcome's name and message.
 pub fn answer(target: &mut JavaScriptTarget, input: &str) -> Result<String> {
     let outcome = target.run(input.as_bytes(), &mut vec![0; target.map_size()])?;
-    Ok(target.results().pop().unwrap_or_else(|| format!("{}: {}", outcome.name(), outcome.message().unwrap_or_default())))
+    Ok(target
+        .results()
+        .pop()
+        .unwrap_or_else(|| format!("{}: {}", outcome.name(), outcome.message().unwrap_or_default())))
 }
 
 pub fn answer_of_node(harness: &Path, input: &str) -> String {

@@ -27,6 +27,7 @@ for (const name of WITH_LENGTH) ARGUMENTS[`consume${name}`] = () => [below(20) ?
 for (const name of WITH_NOTHING.split(' ')) ARGUMENTS[`consume${name}`] = () => [];
 
 export function fuzz() {
+  state = 1;
   const [hash, names] = [createHash('sha1'), Object.keys(ARGUMENTS)];
   for (let round = 0; round < 500; round++) {
     const provider = new FuzzedDataProvider(Buffer.from(Array.from({ length: below(60) }, () => below(256))));
