@@ -51,7 +51,8 @@ impl WrittenPages {
         let (first, count) = (start as usize / page_bytes(), bytes / page_bytes());
         ensure!(count < 1 << LENGTH_BITS && first < 1 << (64 - LENGTH_BITS), "the mapping is too large to watch");
         install_handler();
-        let pages = (0..count).map(|_| AtomicU32::new(0)).collect();
+        // SAFETY: zeros are valid atomics. Asking for them leaves a long log untouched until it is used.
+        let pages = unsafe { Box::new_zeroed_slice(count).assume_init() };
         let log = Box::new(Log { start: start as usize, pages, count: AtomicUsize::new(0) });
         let pointer = ptr::from_ref(&*log).cast_mut();
         let claim = |slot: &&Slot| slot.log.compare_exchange(ptr::null_mut(), pointer, Acquire, Relaxed).is_ok();

@@ -14,7 +14,7 @@ use super::arena::Arena;
 use super::context::{Context, Outside, engine};
 
 /// JavaScript's limit on the native stack, which it shares with the modules that it calls. It is deeper than Node's.
-/// A module's own limit must be well above it, or JavaScript's frames alone could make the module trap.
+/// A module's own limit is a little lower, so that its endless recursion through imports is still its crash.
 pub const STACK_BYTES: usize = 16 << 20;
 
 /// A run collects garbage only after it has allocated this much, since a collection writes to every page.

@@ -1,0 +1,6 @@
+//! `JavaScriptTarget`, on small harnesses and packages of our own.
+
+mod bad_input;
+mod history;
+mod project;
+mod verdicts;
