@@ -5,17 +5,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use shim_target::Description;
 use shim_target::text::printable;
-use shim_target::{Backend, Description, Target};
-use wasm_backend::{ModuleBackend, Settings};
+use wasm_backend::{PreparedFacts, Prototype, Settings};
 use wasm_harness::{Harness, Options};
 use wasm_module::Engine;
-use wasm_runtime::{WasmTarget, with_large_stack};
+use wasm_runtime::with_large_stack;
 
 use crate::channel::{Channel, HungUp};
 use crate::listener::Listener;
@@ -37,8 +36,7 @@ pub struct Limits {
 }
 
 pub struct Server {
-    /// Never runs an input. Each client gets a duplicate.
-    original: Mutex<WasmTarget>,
+    original: Prototype,
     welcome: Welcome,
     description: Description,
     limits: Limits,
@@ -49,32 +47,29 @@ pub struct Server {
 impl Server {
     /// Compiles the module and runs its set-up.
     pub fn new(settings: &Settings, limits: Limits) -> Result<Self> {
-        let backend = ModuleBackend::new(settings.clone());
         let Settings { harness, options, .. } = settings;
-        let mut original = settings.open()?;
-        let description = backend.describe()?;
-        original.prepare()?;
-        original.prepare_checks()?;
+        let (original, facts) = Prototype::prepare(settings)?;
+        let PreparedFacts { description, has_goal, map_size, input_shape, checks, adds_checks, blind_spots } = facts;
         let file = |(name, bytes): &(OsString, Vec<u8>)| (name.as_bytes().to_vec(), bytes.len());
         Ok(Self {
             welcome: Welcome {
-                module_name: backend.name(),
+                module_name: description.name.clone(),
                 harness: Harness { module: PathBuf::new(), ..harness.clone() }.to_toml()?,
                 fingerprint: fingerprint(&description, options)?,
-                seed: settings.seed(&original.input_shape())?,
-                map_size: original.map_size(),
-                input_shape: original.input_shape(),
+                seed: settings.seed(&input_shape)?,
+                map_size,
+                input_shape,
                 timeout_ms: options.timeout_ms,
-                has_goal: backend.traits().has_goal,
-                checks: original.active_checks(),
-                adds_checks: original.adds_checks(),
-                blind_spots: original.blind_spots(),
+                has_goal,
+                checks,
+                adds_checks,
+                blind_spots,
                 settings: description.settings.to_string(),
                 origin: description.origin.to_string(),
                 files: description.files.iter().map(file).collect(),
             },
             description,
-            original: Mutex::new(original),
+            original,
             limits,
             connections: Seats::new(limits.clients.saturating_add(MAX_STRANGERS)),
             clients: Seats::new(limits.clients),
@@ -130,8 +125,7 @@ impl Server {
         channel.send(&Reply::Ok(&self.welcome), &[])?;
         tracing::debug!("a client has come");
         channel.set_patience(self.limits.idle)?;
-        let duplicate = || self.original.lock().unwrap_or_else(PoisonError::into_inner).duplicate();
-        ClientSession::serve(channel, &self.description, duplicate)
+        ClientSession::serve(channel, &self.description, &self.original)
     }
 }
 

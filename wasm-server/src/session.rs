@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use shim_target::{Comparison, ComparisonSink, Description, Runner};
-use wasm_backend::ModuleRunner;
-use wasm_runtime::WasmTarget;
+use wasm_backend::Prototype;
 
 use crate::channel::{Channel, MAX_FRAME_BYTES};
 use crate::hits;
@@ -14,7 +13,7 @@ const MAX_COMPARISONS: usize = 500_000;
 const FILE_PIECE_BYTES: usize = 8 << 20;
 
 pub struct ClientSession {
-    runner: ModuleRunner,
+    runner: Box<dyn Runner>,
     map_size: usize,
     /// Zero between runs.
     map: Vec<u8>,
@@ -23,11 +22,7 @@ pub struct ClientSession {
 
 impl ClientSession {
     /// Ends only in an error, which is `HungUp` when all went well.
-    pub fn serve(
-        channel: &mut Channel,
-        target: &Description,
-        duplicate: impl Fn() -> Result<WasmTarget>,
-    ) -> Result<()> {
+    pub fn serve(channel: &mut Channel, target: &Description, original: &Prototype) -> Result<()> {
         const TOO_EARLY: &str = "an input came before the request to prepare";
         let (mut session, mut offered) = (None::<Self>, None);
         loop {
@@ -52,7 +47,7 @@ impl ClientSession {
                 }
                 (Request::Prepare { comparing, placement }, _) => {
                     ensure!(session.is_none(), "the request to prepare came twice");
-                    let mut runner = ModuleRunner::new(duplicate()?);
+                    let mut runner = original.runner()?;
                     if comparing {
                         runner.target().prepare_comparing()?;
                     }
@@ -66,7 +61,7 @@ impl ClientSession {
         }
     }
 
-    fn new(mut runner: ModuleRunner) -> Self {
+    fn new(mut runner: Box<dyn Runner>) -> Self {
         let map_size = runner.target().map_size();
         Self { runner, map_size, map: vec![0; map_size.next_multiple_of(hits::BLOCK_BYTES)], hits: Vec::new() }
     }

@@ -97,6 +97,7 @@ fn in_words(number: usize, finding: &Finding, replay: &str) -> String {
     lines.push(format!("input: {} ({size})", shell::quote(finding.input.as_os_str())));
     lines.extend(finding.opinions.iter().map(|other| opinion(other, finding.state)));
     lines.push(format!("replay: {replay}"));
+    lines.extend(finding.reproduce.iter().map(|command| format!("without afl-shim: {}", one_line(command))));
 
     let headline =
         format!("\n{number}. {}: {} {}", finding.kind, one_line(finding.message.trim()), explain::tally(finding));

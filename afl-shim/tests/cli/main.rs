@@ -15,6 +15,8 @@ mod goals;
 mod inspect;
 mod inspect_seeds;
 mod install;
+mod javascript;
+mod javascript_packages;
 mod modules;
 mod parallel;
 mod pi;

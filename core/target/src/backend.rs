@@ -54,6 +54,11 @@ pub trait Backend {
         Box::new(|| {})
     }
 
+    /// Writes a file that shows a finding without afl-shim, and gives the command that runs it. It runs nothing.
+    fn write_reproducer(&self, _input: &[u8], _diagnosis: &Diagnosis) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Runs a finding's input in other ways, to see whether they agree.
     fn second_opinions(&self, _input: &[u8], _diagnosis: &Diagnosis) -> Vec<Opinion> {
         Vec::new()

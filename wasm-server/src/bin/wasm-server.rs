@@ -36,7 +36,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let command = TargetWord::add_to(Cli::command(), "A .wasm or .wat module, or a harness (.toml)");
+    let command = TargetWord::add_to(Cli::command(), "A .wasm or .wat module, or a harness (.toml, .js, .mjs, .cjs)");
     let matches = flags::add_to(command).about(ABOUT).get_matches_from(flags::command_line());
     let Err(error) = wasm_runtime::with_large_stack(|| run(&matches));
     eprintln!("wasm-server: error: {}", printable(&format!("{error:#}")));

@@ -2,19 +2,19 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shim_target::coverage::CoverageMeter;
 use shim_target::{Backend, Description, Diagnosis, InputShape, Opinion, Runner, ShimSetup, Target, Traits};
-use wasm_harness::{Checks, Options};
+use wasm_harness::Options;
 use wasm_runtime::WasmTarget;
 
 use crate::coverage::EdgeMeter;
 use crate::opinions::OtherBuilds;
+use crate::origin::Origin;
 use crate::runner::ModuleRunner;
 use crate::settings::Settings;
 
@@ -29,15 +29,6 @@ pub struct ModuleBackend {
     other_builds: OtherBuilds,
 }
 
-/// The user's own target, which a replay command runs so that it follows a rebuild.
-#[derive(Serialize, Deserialize)]
-struct Origin {
-    /// The module or the harness file, by its absolute path.
-    file: PathBuf,
-    /// The words after it: a function, steps and roles.
-    words: Vec<String>,
-}
-
 impl ModuleBackend {
     pub fn new(settings: Settings) -> Self {
         Self { settings, origin: None, other_builds: OtherBuilds::default() }
@@ -46,15 +37,8 @@ impl ModuleBackend {
     /// Opens the copy that a campaign keeps in `version_folder`.
     pub fn reopen(version_folder: &Path, options: Value, origin: &Value) -> Result<Self> {
         let options: Options = serde_json::from_value(options)?;
-        let settings = Settings::of_harness_file(&version_folder.join(STORED_HARNESS), options)?;
-        let origin = Origin::deserialize(origin).ok().filter(|origin| origin.file.exists());
-        Ok(Self { origin, ..Self::new(settings) })
-    }
-
-    fn own_origin(&self) -> Option<Origin> {
-        let mut words = self.settings.target_words().into_iter();
-        let file = std::path::absolute(words.next()?).ok()?;
-        Some(Origin { file, words: words.map(|word| word.into_string().ok()).collect::<Option<_>>()? })
+        let settings = Settings::of_file(&version_folder.join(STORED_HARNESS), options)?;
+        Ok(Self { origin: Origin::of_stored(origin), ..Self::new(settings) })
     }
 }
 
@@ -86,19 +70,7 @@ impl Backend for ModuleBackend {
     }
 
     fn words(&self) -> Vec<OsString> {
-        let target = match &self.origin {
-            Some(Origin { file, words }) => {
-                let here = std::env::current_dir().unwrap_or_default();
-                let file = file
-                    .strip_prefix(here)
-                    .ok()
-                    .filter(|file| !file.to_string_lossy().starts_with('-'))
-                    .unwrap_or(file);
-                [file.into()].into_iter().chain(words.iter().map(Into::into)).collect()
-            }
-            None => self.settings.target_words(),
-        };
-        [target, self.settings.option_words(false)].concat()
+        Origin::words(self.origin.as_ref(), &self.settings)
     }
 
     fn variables(&self) -> Result<Vec<(String, OsString)>> {
@@ -126,19 +98,12 @@ impl Backend for ModuleBackend {
             identity: without_blanks(serde_json::to_value(&harness)?),
             settings: serde_json::to_value(&self.settings.options)?,
             files,
-            origin: serde_json::to_value(self.own_origin()).unwrap_or_default(),
+            origin: Origin::stored_form(&self.settings),
         })
     }
 
-    /// The shims run the folder's copy, so that the module can be rebuilt meanwhile.
     fn shim_setup(&self, version_folder: &Path) -> Result<ShimSetup> {
-        let harness = std::path::absolute(version_folder.join(STORED_HARNESS))?;
-        Ok(ShimSetup {
-            arguments: [vec![harness.into()], self.settings.option_words(true), vec!["--recheck-slow".into()]].concat(),
-            // With exact reset, more runs of a new entry would show nothing more.
-            variables: vec![("AFL_FAST_CAL".into(), "1".into())],
-            ..ShimSetup::default()
-        })
+        self.settings.shim_setup(&version_folder.join(STORED_HARNESS))
     }
 
     fn second_opinions(&self, input: &[u8], diagnosis: &Diagnosis) -> Vec<Opinion> {
@@ -146,7 +111,7 @@ impl Backend for ModuleBackend {
     }
 
     fn coverage_meter(&self) -> Result<Box<dyn CoverageMeter>> {
-        let options = Options { skip_libc: false, sanitize: Checks::default(), ..self.settings.options.clone() };
+        let options = self.settings.options_for_coverage();
         Ok(Box::new(EdgeMeter::new(WasmTarget::open(&self.settings.harness, &options)?)))
     }
 }

@@ -30,6 +30,7 @@ pub enum FaultClass {
 }
 
 /// A stack with its blame worked out.
+#[derive(Default)]
 pub struct BlamedStack {
     pub frames: Vec<(Frame, Blame)>,
     /// How many of the innermost frames belong to a library or to the machinery of a panic.
@@ -37,6 +38,24 @@ pub struct BlamedStack {
 }
 
 impl BlamedStack {
+    /// Frames that each answer for themselves, as JavaScript's do.
+    pub fn of_own(frames: &[Frame]) -> Self {
+        Self { frames: frames.iter().map(|frame| (frame.clone(), Blame::Own)).collect(), machinery: 0 }
+    }
+
+    /// Adds the frames of the callers.
+    pub fn extend(&mut self, outer: Self) {
+        if self.machinery == self.frames.len() {
+            self.machinery += outer.machinery;
+        }
+        self.frames.extend(outer.frames);
+    }
+
+    /// Whether one of its frames answers for the fault.
+    pub fn is_decided(&self) -> bool {
+        self.frames.iter().any(|(_, blame)| *blame == Blame::Own)
+    }
+
     /// The frames from the user's code outwards, and the name of the function that the first had called.
     pub fn for_people(&self) -> (Vec<Frame>, Option<String>) {
         let hidden = if self.machinery < self.frames.len() { self.machinery } else { 0 };
@@ -64,7 +83,7 @@ impl Blamer {
         ending: FaultClass,
     ) -> BlamedStack {
         let functions: Vec<u32> = offsets.iter().map(|&offset| module.frame_at(offset).function).collect();
-        let mut stack = BlamedStack { frames: Vec::new(), machinery: 0 };
+        let mut stack = BlamedStack::default();
         let mut is_decided = false;
         for (depth, (&offset, &function)) in offsets.iter().zip(&functions).enumerate() {
             let is_fatal = ending == FaultClass::Deliberate

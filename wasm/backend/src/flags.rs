@@ -19,6 +19,9 @@ pub const STEPS_VARIABLE: &str = "SHIM_STEPS";
 /// The types that the function is expected to take.
 pub const TYPES_VARIABLE: &str = "WASM_ARG_TYPES_CSV";
 
+/// In a version's folder: the copy of a JavaScript harness and its packages.
+pub const STORED_JAVASCRIPT: &str = "javascript.copy";
+
 /// What to call. A TARGET on the command line discards these variables, since they describe another.
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -151,6 +154,12 @@ fn starts_with_negative_number(word: &str) -> bool {
 
 pub fn is_harness_file(path: &Path) -> bool {
     (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+/// A JavaScript harness, or an output folder's copy of one.
+pub fn is_javascript(path: &Path) -> bool {
+    let is_script = path.extension().is_some_and(|own| ["js", "mjs", "cjs"].iter().any(|extension| own == *extension));
+    if path.is_dir() { path.ends_with(STORED_JAVASCRIPT) } else { is_script }
 }
 
 pub fn parse_import(text: &str) -> Result<(String, Role)> {

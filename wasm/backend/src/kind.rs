@@ -10,6 +10,7 @@ use shim_target::Backend;
 use crate::backend::{ModuleBackend, STORED_HARNESS};
 use crate::flags::{self, CallFlags, OptionFlags};
 use crate::inspect::command;
+use crate::javascript::{JavaScriptBackend, stored_harness};
 use crate::settings::Settings;
 
 /// It claims every target and every folder, so it comes last in the list.
@@ -29,7 +30,10 @@ impl BackendKind for Modules {
     }
 
     fn select(&self, request: &Request<'_>) -> Result<Box<dyn Backend>> {
-        Ok(Box::new(ModuleBackend::new(Settings::resolve(request)?)))
+        Ok(match Settings::resolve(request)? {
+            settings if settings.is_javascript() => Box::new(JavaScriptBackend::new(settings)?),
+            settings => Box::new(ModuleBackend::new(settings)),
+        })
     }
 
     fn stray_flags(&self, request: &Request<'_>) -> Result<Option<String>> {
@@ -38,13 +42,17 @@ impl BackendKind for Modules {
     }
 
     fn reopen(&self, folder: &Folder, _: &Variables) -> Result<Option<Box<dyn Backend>>> {
-        Ok(Some(Box::new(reopen(folder)?)))
+        if !stored_harness(&folder.version_path()).exists() {
+            return Ok(Some(Box::new(reopen(folder)?)));
+        }
+        let backend = JavaScriptBackend::reopen(&folder.version_path(), folder.settings()?, folder.origin());
+        Ok(Some(Box::new(backend.with_context(|| damaged(folder))?)))
     }
 
     fn commands(&self) -> Vec<OwnCommand> {
         let definition = command::Args::augment_args(Command::new("inspect"));
         vec![OwnCommand {
-            definition: definition.about("Say what a module is, and print a harness to start from"),
+            definition: definition.about("Print a harness for an npm package or a module"),
             run: |matches, _| command::run(&command::Args::from_arg_matches(matches)?),
         }]
     }
@@ -55,8 +63,10 @@ fn reopen(folder: &Folder) -> Result<ModuleBackend> {
     let path = folder.version_path().join(STORED_HARNESS);
     ensure!(path.exists(), "{} is missing; resuming the campaign with `afl-shim fuzz` renews it", path.display());
     let backend = ModuleBackend::reopen(&folder.version_path(), folder.settings()?, folder.origin());
-    backend.and_then(|backend| backend.open().map(|_| backend)).with_context(|| {
-        let (name, place) = (folder.target_name(), folder.path().display());
-        format!("the copy of {name} in {place} is damaged; `afl-shim fuzz` renews it")
-    })
+    backend.and_then(|backend| backend.open().map(|_| backend)).with_context(|| damaged(folder))
+}
+
+fn damaged(folder: &Folder) -> String {
+    let (name, place) = (folder.target_name(), folder.path().display());
+    format!("the copy of {name} in {place} is damaged; `afl-shim fuzz` renews it")
 }

@@ -15,7 +15,7 @@ const INTERPRETER_FACTOR: u64 = 20;
 
 /// The other builds of one module that have been asked for so far, or why they cannot be had.
 #[derive(Default)]
-pub struct OtherBuilds(RefCell<Vec<(Options, Result<ModuleRunner, String>)>>);
+pub struct OtherBuilds(RefCell<Vec<(Options, Result<ModuleRunner<WasmTarget>, String>)>>);
 
 impl OtherBuilds {
     pub fn opinions(&self, harness: &Harness, options: &Options, input: &[u8], finding: &Diagnosis) -> Vec<Opinion> {

@@ -6,8 +6,10 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 use serde::Serialize;
 use shim_target::text::{count, one_line};
-use shim_target::{Observations, Outcome, Target};
-use wasm_runtime::{TraceEvent, WasmTarget};
+use shim_target::{Observations, Outcome};
+use wasm_runtime::TraceEvent;
+
+use crate::subject::Subject;
 
 /// Of the calls of imports in one step.
 const MOST_IMPORT_LINES: usize = 40;
@@ -34,7 +36,7 @@ pub fn of_trace(lines: Vec<String>) -> Observations {
 
 /// Goes on after a first run, whose outcome is given and becomes the last one's.
 pub fn repeat(
-    target: &mut WasmTarget,
+    target: &mut impl Subject,
     input: &[u8],
     times: u64,
     is_reset: bool,

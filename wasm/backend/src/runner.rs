@@ -1,68 +1,52 @@
-//! Runs a module with its checks, and explains each run.
+//! Runs a target with its checks, and explains each run.
 
 use std::ffi::OsStr;
-use std::sync::Arc;
+use std::ptr;
 use std::time::Duration;
 
 use anyhow::Result;
 use shim_cli::shell;
 use shim_target::{
-    ActiveChecks, Checked, Crash, CrashKind, Diagnosis, InputShape, Locus, Observations, Outcome, Probe, Rejection,
-    Related, Runner, Target, Trial,
+    ActiveChecks, Checked, Crash, CrashKind, Diagnosis, Frame, InputShape, Locus, Observations, Outcome, Probe,
+    Rejection, Related, Runner, Target, Trial,
 };
-use wasm_analysis::AnalysedModule;
 use wasm_harness::typed;
-use wasm_runtime::{WasmTarget, crashes, rejections};
+use wasm_runtime::{Stopped, crashes, rejections};
 
-use crate::blame::{BlamedStack, Blamer, FaultClass};
+use crate::blame::{BlamedStack, FaultClass};
 use crate::label::label_of;
 use crate::probes;
-use crate::spin::{Spin, SpinFinder};
-use crate::symbols::Symbols;
+use crate::spin::Spin;
+use crate::stacks::KnownModules;
+use crate::subject::Subject;
 
 /// Under the checks, an input gets this many times as long as it took without them, on top of the time limit.
 const CHECKS_SLOWDOWN: u32 = 20;
 /// A hang runs once more for this part of the time limit, to see what is still going on at the end.
 const EARLY_STOP_DIVISOR: u32 = 4;
 
-self_cell::self_cell!(
-    struct OwnedSymbols {
-        owner: Arc<AnalysedModule>,
-        #[not_covariant]
-        dependent: Symbols,
-    }
-);
-
-pub struct ModuleRunner {
-    pub(super) target: WasmTarget,
-    symbols: OwnedSymbols,
-    blamer: Blamer,
-    spin_finder: SpinFinder,
+pub struct ModuleRunner<T> {
+    pub(crate) target: T,
+    modules: KnownModules,
     map: Vec<u8>,
     probe: Option<Probe>,
 }
 
-impl ModuleRunner {
-    pub fn new(target: WasmTarget) -> Self {
-        let symbols = OwnedSymbols::new(target.module().clone(), |module| Symbols::new(module));
-        let (blamer, spin_finder) = Default::default();
-        Self { target, symbols, blamer, spin_finder, map: Vec::new(), probe: None }
-    }
-
-    fn blame(&self, offsets: impl IntoIterator<Item = u32>, ending: FaultClass) -> BlamedStack {
-        let offsets = Vec::from_iter(offsets);
-        self.symbols.with_dependent(|module, symbols| self.blamer.stack(module, symbols, &offsets, ending))
+impl<T: Subject> ModuleRunner<T> {
+    pub fn new(target: T) -> Self {
+        Self { target, modules: KnownModules::default(), map: Vec::new(), probe: None }
     }
 
     /// Explains the run that the ordinary build has just made.
     pub(super) fn explain(&mut self, input: &[u8], trial: Trial, limit: Duration) -> Result<Diagnosis> {
+        self.modules.update(self.target.modules());
         let mut diagnosis = Diagnosis {
             arguments: match self.target.input_shape() {
                 InputShape::Typed { fields, .. } if !fields.is_empty() => Some(typed::decode(&fields, input)),
                 _ => None,
             },
             results: self.target.results(),
-            output: String::from_utf8_lossy(self.target.output()).into_owned(),
+            output: String::from_utf8_lossy(&self.target.output()).into_owned(),
             stubs: self.target.stubs_called(),
             edges: wasm_runtime::edges_hit(&self.map),
             ..Diagnosis::of(trial.outcome.clone(), trial.elapsed)
@@ -107,30 +91,31 @@ impl ModuleRunner {
     }
 
     fn locate_crash(&self, crash: &Crash, diagnosis: &mut Diagnosis) {
-        let offsets = |stack: &[shim_target::Frame]| stack.iter().filter_map(|frame| frame.offset).collect::<Vec<_>>();
-        let stack = self.blame(offsets(&crash.stack), ending_of(crash.kind));
+        let stack = self.modules.blame(&crash.stack, ending_of(crash.kind));
         (diagnosis.stack, diagnosis.called) = stack.for_people();
         diagnosis.related = (crash.related.iter())
             .map(|event| Related {
                 what: event.what.clone(),
-                stack: self.blame(offsets(&event.stack), FaultClass::Other).for_people().0,
+                stack: self.modules.blame(&event.stack, FaultClass::Other).for_people().0,
             })
             .collect();
         diagnosis.needs_check = match crash.kind {
             crashes::STACK_OVERFLOW => self.target.options().sanitize.stack,
             kind => {
                 crashes::is_from_check(kind)
+                    || kind == wasm_javascript::THROW
                     || matches!(kind, crashes::EXIT | crashes::BAD_CAST | crashes::UNDEFINED_BEHAVIOR)
             }
         };
         let evidence = &mut diagnosis.evidence;
         if ending_of(crash.kind) == FaultClass::Deliberate {
-            evidence.label = label_of(self.target.module(), &crash.message);
+            let labels = self.modules.iter().map(|known| label_of(known.module(), &crash.message));
+            evidence.label = labels.max_by_key(String::len).unwrap_or_default();
         }
         evidence.locus = match crash.kind {
             crashes::STACK_EXHAUSTED | crashes::STACK_OVERFLOW => {
                 evidence.family = crashes::STACK_OVERFLOW.name().to_owned();
-                Locus::Recursion(stack.frames.into_iter().map(|(place, _)| place).collect())
+                Locus::Recursion(module_frames(stack))
             }
             // How far past its block an access lands decides which of the two it is.
             crashes::HEAP_OVERFLOW | crashes::OUT_OF_BOUNDS => {
@@ -142,33 +127,49 @@ impl ModuleRunner {
     }
 
     fn locate_hang(&mut self, input: &[u8], limit: Duration, mut diagnosis: Diagnosis) -> Result<Diagnosis> {
-        let late = self.target.stopped();
+        if self.target.is_stalled() {
+            diagnosis.evidence.label = "promise".to_owned();
+            return Ok(Diagnosis {
+                message: Some("it waits for a promise that nothing can settle".into()),
+                ..diagnosis
+            });
+        }
+        let frames = self.target.stopped_stack();
+        let spinner = frames.iter().find_map(|frame| self.modules.of_frame(frame));
+        let stopped = |target: &T| {
+            let is_own = |frame: &&Frame| self.modules.of_frame(frame).map(ptr::from_ref) == spinner.map(ptr::from_ref);
+            let stack = target.stopped_stack().iter().filter(is_own).filter_map(|frame| frame.offset).collect();
+            Stopped { stack, counts: target.stopped_counts() }
+        };
+        let late = stopped(&self.target);
         self.target.set_timeout(limit / EARLY_STOP_DIVISOR);
         Trial::run(&mut self.target, input, &mut self.map)?;
-        let early = self.target.stopped();
-        let stack = self.blame(late.stack.iter().copied(), FaultClass::Other);
+        let early = stopped(&self.target);
+        let stack = self.modules.blame(&frames, FaultClass::Other);
         (diagnosis.stack, diagnosis.called) = stack.for_people();
-        let places: Vec<_> = stack.frames.into_iter().map(|(place, _)| place).collect();
-        let innermost = |offset| self.symbols.with_dependent(|_, symbols| symbols.places_at(offset).swap_remove(0));
+        let places = module_frames(stack);
 
         let mut message = format!("still running after {} ms", limit.as_millis());
-        diagnosis.evidence.locus =
-            match self.spin_finder.find(self.target.module(), self.target.options(), &early, &late) {
-                Some(Spin::Loop { start, at }) => {
-                    let own = self.blame([at], FaultClass::Other).for_people().0.swap_remove(0);
-                    message += &format!(", in a loop in {own}");
-                    // A `loop` has the line of whatever precedes it, so only its offset is of use.
-                    Locus::Loop(shim_target::Frame { file: None, ..innermost(start) })
-                }
-                spin => {
-                    let recurring =
-                        places.iter().find(|place| places.iter().filter(|other| other == place).count() > 1);
-                    if let (Some(Spin::Recursion), Some(place)) = (spin, recurring) {
-                        message += &format!(", calling itself in {place}");
-                    }
-                    Locus::Recursion(places)
-                }
-            };
+        let options = self.target.options();
+        let spin =
+            spinner.and_then(|known| Some((known, known.spin_finder.find(known.module(), options, &early, &late)?)));
+        let recurring = places.iter().find(|place| places.iter().filter(|other| other == place).count() > 1);
+        let script_frames = lasting_script_frames(&frames, &self.target.stopped_stack());
+        diagnosis.evidence.locus = match (spin, recurring) {
+            (Some((known, Spin::Loop { start, at })), _) => {
+                let own = known.blame(&[at], FaultClass::Other).for_people().0.swap_remove(0);
+                message += &format!(", in a loop in {own}");
+                // A `loop` has the line of whatever precedes it, so only its offset is of use.
+                Locus::Loop(Frame { file: None, ..known.innermost_at(start) })
+            }
+            (Some((_, Spin::Recursion)), Some(place)) => {
+                message += &format!(", calling itself in {place}");
+                Locus::Recursion(places)
+            }
+            // JavaScript is what goes on, whichever module it happened to be calling.
+            _ if let Some(frame) = script_frames.first() => Locus::Loop(frame.clone()),
+            _ => Locus::Recursion(places),
+        };
         diagnosis.message = Some(message);
         Ok(diagnosis)
     }
@@ -186,11 +187,11 @@ impl ModuleRunner {
     fn finish(&mut self, input: &[u8], trial: Trial, limit: Duration) -> Result<Diagnosis> {
         let diagnosis = self.explain(input, trial, limit);
         self.target.set_timeout(self.own_limit());
-        Ok(Diagnosis { is_call_guessed: self.target.loaded.harness.guessed, ..diagnosis? })
+        Ok(Diagnosis { is_call_guessed: self.target.is_call_guessed(), ..diagnosis? })
     }
 }
 
-impl Runner for ModuleRunner {
+impl<T: Subject> Runner for ModuleRunner<T> {
     fn target(&mut self) -> &mut dyn Target {
         &mut self.target
     }
@@ -233,6 +234,24 @@ impl Runner for ModuleRunner {
     fn take_trace(&mut self) -> Vec<String> {
         probes::trace_lines(&self.target.take_trace())
     }
+}
+
+/// The frames in modules, or all frames if none is in one.
+fn module_frames(stack: BlamedStack) -> Vec<Frame> {
+    let has_module = stack.frames.iter().any(|(place, _)| place.offset.is_some());
+    stack.frames.into_iter().map(|(place, _)| place).filter(|place| place.offset.is_some() == has_module).collect()
+}
+
+/// JavaScript's functions that were running at both of two stops, innermost first. Their lines are chance.
+fn lasting_script_frames(one: &[Frame], other: &[Frame]) -> Vec<Frame> {
+    let outermost_first = |stack: &[Frame]| -> Vec<_> {
+        let frames = stack.iter().rev().filter(|frame| frame.offset.is_none());
+        frames.map(|frame| Frame { line: None, column: None, ..frame.clone() }).collect()
+    };
+    let pairs = outermost_first(one).into_iter().zip(outermost_first(other));
+    let mut frames: Vec<_> = pairs.take_while(|(one, other)| one == other).map(|(frame, _)| frame).collect();
+    frames.reverse();
+    frames
 }
 
 fn ending_of(kind: CrashKind) -> FaultClass {

@@ -7,12 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use shim_cli::Request;
 use shim_settings::{Named, Setting, Variables};
-use shim_target::{InputShape, Scalar, Target};
-use wasm_harness::{Harness, Options, typed};
+use shim_target::{InputShape, Scalar, ShimSetup, Target};
+use wasm_harness::{Checks, Harness, Options, typed};
+use wasm_module::Engine;
 use wasm_runtime::WasmTarget;
 
 use crate::flags::{
-    CallFlags, FOLDER_VARIABLE, OptionFlags, STEPS_VARIABLE, TYPES_VARIABLE, is_harness_file, parse_import,
+    CallFlags, FOLDER_VARIABLE, OptionFlags, STEPS_VARIABLE, TYPES_VARIABLE, is_harness_file, is_javascript,
+    parse_import,
 };
 
 #[derive(Clone, Debug)]
@@ -54,12 +56,43 @@ impl Settings {
         let harness = harness(&file, &given)?;
         let flags = request.flags::<OptionFlags>()?;
         let options = flags.resolve(variables)?.options(&flags.given);
+        ensure!(
+            !is_javascript(&file) || options.engine == Engine::Wasmtime,
+            "a JavaScript harness runs only on Wasmtime: leave out --engine"
+        );
         Ok(Self { harness, options, file, given, typed: flags.given, type_names })
     }
 
-    pub fn of_harness_file(file: &Path, options: Options) -> Result<Self> {
+    /// For a file that says all but the options.
+    pub fn of_file(file: &Path, options: Options) -> Result<Self> {
         let (given, typed) = Default::default();
-        Ok(Self { harness: Harness::read(file)?, options, file: file.to_owned(), given, typed, type_names: None })
+        Ok(Self { harness: harness(file, &given)?, options, file: file.to_owned(), given, typed, type_names: None })
+    }
+
+    /// What TARGET names.
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    /// Then `harness` is of no use, since the file itself says what to load and call.
+    pub fn is_javascript(&self) -> bool {
+        is_javascript(&self.file)
+    }
+
+    /// `cov` can show libc's edges too, and needs no checks.
+    pub fn options_for_coverage(&self) -> Options {
+        Options { skip_libc: false, sanitize: Checks::default(), ..self.options.clone() }
+    }
+
+    /// The shims run `copy`, the output folder's own, so that the user's files can change meanwhile.
+    pub fn shim_setup(&self, copy: &Path) -> Result<ShimSetup> {
+        let target = std::path::absolute(copy)?.into();
+        Ok(ShimSetup {
+            arguments: [vec![target], self.option_words(true), vec!["--recheck-slow".into()]].concat(),
+            // With exact reset, more runs of a new entry would show nothing more.
+            variables: vec![("AFL_FAST_CAL".into(), "1".into())],
+            ..ShimSetup::default()
+        })
     }
 
     /// Checks the module against the settings. It is not yet compiled.
@@ -144,7 +177,7 @@ fn from_variables(
     typed: &CallFlags,
     variables: &Variables,
 ) -> Result<(PathBuf, CallFlags)> {
-    if is_harness_file(&file) {
+    if is_harness_file(&file) || is_javascript(&file) {
         given.function = typed.function.clone();
     }
     // The variable may hold all three words, unless it is one path with spaces in it.
@@ -183,6 +216,12 @@ fn locate(file: PathBuf, variables: &Variables) -> PathBuf {
 }
 
 fn harness(file: &Path, given: &CallFlags) -> Result<Harness> {
+    let has_steps = !(given.setup.is_empty() && given.call.is_empty() && given.import.is_empty());
+    ensure!(
+        !is_javascript(file) || !(has_steps || given.function.is_some() || given.allocator.is_some()),
+        "{} is JavaScript, whose `fuzz` says what to call, so it takes no FUNCTION, steps, roles or allocator",
+        file.display()
+    );
     let mut harness = if is_harness_file(file) {
         ensure!(given.function.is_none(), "{} says what to call, so it takes no FUNCTION", file.display());
         Harness::read(file)?

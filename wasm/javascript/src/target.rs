@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use shim_target::{Checked, ComparisonSink, Frame, Interrupter, Outcome, Screened, SeenCoverage, Target};
 use wasm_harness::Options;
-use wasm_runtime::{crashes, with_large_stack};
+use wasm_runtime::{TraceEvent, crashes, with_large_stack};
 
 use crate::files::FileView;
 use crate::realm::Realm;
@@ -45,6 +45,7 @@ pub struct JavaScriptTarget {
     confirmed: HashSet<u64>,
     /// Why the top level fails under the checks, if it does.
     unchecked: Option<String>,
+    hang_counts: Vec<u32>,
 }
 
 impl JavaScriptTarget {
@@ -59,6 +60,7 @@ impl JavaScriptTarget {
             latest: (Role::Plain, Outcome::Ok.into()),
             confirmed: HashSet::new(),
             unchecked: None,
+            hang_counts: Vec::new(),
         };
         with_large_stack(|| target.ready(Role::Plain).map(drop))?;
         Ok(target)
@@ -94,6 +96,21 @@ impl JavaScriptTarget {
     /// After a hang: the calls in progress, innermost first. A module's frames have an offset.
     pub fn hang_stack(&self) -> &[Frame] {
         &self.latest.1.hang_stack
+    }
+
+    /// After a hang in [`Target::run`]: how often each edge of the innermost module was taken.
+    pub fn hang_counts(&self) -> &[u32] {
+        &self.hang_counts
+    }
+
+    /// Records the calls between the languages in each [`Target::run`] from now on.
+    pub fn start_tracing(&mut self) {
+        self.host(Role::Plain).iter().for_each(|host| host.start_tracing());
+    }
+
+    /// What has happened since this was last called.
+    pub fn take_trace(&self) -> Vec<TraceEvent> {
+        self.host(Role::Plain).map(webassembly::Host::take_trace).unwrap_or_default()
     }
 
     /// After a hang: whether it was a promise that nothing can settle.
@@ -250,6 +267,10 @@ impl Target for JavaScriptTarget {
 
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
         let outcome = with_large_stack(|| self.feed(Role::Plain, input))?;
+        if outcome == Outcome::Hang {
+            let module = self.hang_stack().first().and_then(|frame| frame.offset.and(frame.file.as_deref()));
+            self.hang_counts = self.host(Role::Plain)?.edge_counts(module.unwrap_or_default());
+        }
         self.host(Role::Plain)?.publish(&outcome, map);
         Ok(outcome)
     }

@@ -1,6 +1,8 @@
 //! The kinds of crash that a module can have.
 
-use shim_target::{CrashKind, Signal};
+use shim_target::{CrashKind, SOME_MEMORY_CHECK, Signal};
+use wasm_analysis::AnalysedModule;
+use wasm_harness::{Checks, Options};
 
 pub const OUT_OF_BOUNDS: CrashKind = CrashKind::new("out-of-bounds", Signal::Segmentation);
 pub const UNREACHABLE: CrashKind = CrashKind::new("unreachable", Signal::IllegalInstruction);
@@ -28,4 +30,23 @@ pub const OUT_OF_MEMORY: CrashKind = CrashKind::new("out-of-memory", Signal::Abo
 /// Whether a memory check reports it. An overflow of the stack may also trap by itself.
 pub fn is_from_check(kind: CrashKind) -> bool {
     matches!(kind, HEAP_OVERFLOW | USE_AFTER_FREE | DOUBLE_FREE | INVALID_FREE | NULL_ACCESS | STACK_OVERFLOW)
+}
+
+/// The kinds of crash that these modules would let pass, with these checks and options.
+pub fn blind_spots<'a>(
+    checks: Checks,
+    modules: impl Iterator<Item = &'a AnalysedModule>,
+    options: &Options,
+) -> Vec<String> {
+    let has_clangs_checks =
+        modules.flat_map(|module| &module.imports).any(|import| import.name.starts_with("__ubsan_handle"));
+    let kinds: [(bool, &[CrashKind]); 5] = [
+        (checks.heap, &[HEAP_OVERFLOW, USE_AFTER_FREE, DOUBLE_FREE, INVALID_FREE]),
+        (checks.stack, &[STACK_OVERFLOW]),
+        (checks.null, &[NULL_ACCESS]),
+        (has_clangs_checks, &[BAD_CAST, UNDEFINED_BEHAVIOR]),
+        (options.exit_is_crash, &[EXIT]),
+    ];
+    let unseen = kinds.into_iter().filter(|(is_seen, _)| !is_seen).flat_map(|(_, kinds)| kinds);
+    unseen.map(|kind| kind.name()).chain((!checks.heap).then_some(SOME_MEMORY_CHECK)).map(str::to_owned).collect()
 }

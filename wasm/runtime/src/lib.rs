@@ -37,5 +37,5 @@ pub use state::coverage::{FIRST_EDGE_BYTE, edges_hit};
 pub use state::guest_memory::GuestMemory;
 pub use state::vectors::nonzero_bytes;
 pub use target::wasm_target::WasmTarget;
-pub use trace::TraceEvent;
+pub use trace::{ImportCall, TraceEvent};
 pub use verdict::last_words::first_position;

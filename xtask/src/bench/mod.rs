@@ -3,6 +3,7 @@
 mod common;
 mod instances;
 mod interfaces;
+mod javascript;
 mod libraries;
 mod peers;
 mod pi;
@@ -35,6 +36,11 @@ const BENCHMARKS: &[Benchmark] = &[
         name: "screening",
         about: "published modules with screening and without",
         run: screening::with_and_without,
+    },
+    Benchmark {
+        name: "javascript",
+        about: "npm packages under their own JavaScript, against plain Node",
+        run: javascript::against_node,
     },
     Benchmark { name: "interfaces", about: "each command, on small and large cases", run: interfaces::time_all },
     Benchmark { name: "instances", about: "two instances on two cores, against one", run: instances::two_against_one },

@@ -48,6 +48,9 @@ pub struct Finding {
     pub stubs: Vec<String>,
     /// A silent memory bug that the same input meets earlier, and that may be the cause.
     pub sanitizer: Option<String>,
+    /// A command that shows it without afl-shim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reproduce: Option<String>,
     #[serde(skip)]
     pub opinions: Vec<Opinion>,
 }
@@ -76,6 +79,7 @@ impl Finding {
             output: Vec::new(),
             stubs: Vec::new(),
             sanitizer: None,
+            reproduce: None,
             opinions: Vec::new(),
         };
         bug.diagnosis.iter().for_each(|diagnosis| finding.take_details(diagnosis));
@@ -130,6 +134,9 @@ impl Triage<'_> {
         }
         finding.bytes = input.len();
         finding.take_details(&diagnosis);
+        let written = self.backend.write_reproducer(&input, &diagnosis);
+        finding.reproduce =
+            written.inspect_err(|error| tracing::warn!("there is no reproducer: {error:#}")).ok().flatten();
         finding.opinions = self.backend.second_opinions(&input, &diagnosis);
         Ok(finding)
     }

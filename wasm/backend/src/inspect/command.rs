@@ -8,8 +8,9 @@ use shim_cli::{Verdict, shell, terminal};
 use shim_target::text::{count, one_line};
 use wasm_harness::{Harness, Step};
 
-use crate::flags::is_harness_file;
+use crate::flags::{is_harness_file, is_javascript};
 use crate::inspect::inspection::{Inspection, Item, inspect};
+use crate::inspect::package::{Package, draft_harness};
 use crate::inspect::trial_of_steps::{TriedSteps, try_steps};
 
 /// Of each list, unless all are asked for.
@@ -18,10 +19,16 @@ const MOST_LINES: usize = 60;
 const MOST_SEEDS: usize = 16;
 const MOST_RUNNERS_UP: usize = 5;
 
+const EXAMPLES: &str = "\
+The output is a harness, with the rest in comments:
+  afl-shim inspect lightningcss-wasm -i seeds > fuzz.mjs
+  afl-shim inspect m.wasm -i seeds > m.toml";
+
 #[derive(clap::Args)]
-#[command(after_help = "The output is a harness file, with the rest in comments: afl-shim inspect m.wasm > m.toml")]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A .wasm or .wat module, or a harness (.toml) that names one
+    /// An installed npm package, a package's folder, a .wasm or .wat module, or a harness (.toml) that names one
+    #[arg(value_name = "PACKAGE_OR_MODULE")]
     module: PathBuf,
     /// A valid input, or a folder of them, on which to try each way of calling (repeatable)
     #[arg(short = 'i', long, value_name = "FILE_OR_DIR")]
@@ -36,6 +43,27 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Verdict> {
     let seeds = read_seeds(&args.seeds)?;
+    match Package::find(&args.module).filter(|_| !args.module.is_file()) {
+        Some(folder) => inspect_package(&Package::read(&folder)?, &seeds),
+        None => inspect_module(args, &seeds),
+    }?;
+    Ok(Verdict::Clean)
+}
+
+fn inspect_package(package: &Package, seeds: &[Vec<u8>]) -> Result<()> {
+    let name = one_line(&package.name);
+    ensure!(!seeds.is_empty(), "only a valid input shows which call of {name} is right: give one with -i");
+    terminal::say(terminal::while_showing(&format!("Trying the exports of {name}"), || draft_harness(package, seeds))?)
+}
+
+fn inspect_module(args: &Args, seeds: &[Vec<u8>]) -> Result<()> {
+    let shown = args.module.display();
+    ensure!(!is_javascript(&args.module), "{shown} is JavaScript: name its package's folder, or its module");
+    ensure!(!args.module.is_dir(), "{shown} is a folder with no package.json: name a package or a module");
+    ensure!(
+        args.module.exists() || args.module.extension().is_some(),
+        "there is no file or installed package {shown}; for a package, run `npm install` first"
+    );
     let mut given =
         if is_harness_file(&args.module) { Harness::read(&args.module)? } else { Harness::of_module(&args.module) };
     given.glue = args.glue.clone().or(given.glue);
@@ -44,15 +72,14 @@ pub fn run(args: &Args) -> Result<Verdict> {
     let harness = if seeds.is_empty() {
         inspection.drafts.first().unwrap_or(&inspection.harness).clone()
     } else {
-        let tried = terminal::while_showing("Trying steps on the seeds", || try_steps(&inspection.drafts, &seeds))?;
+        let tried = terminal::while_showing("Trying steps on the seeds", || try_steps(&inspection.drafts, seeds))?;
         best_steps(&args.module, &tried, &mut lines)?
     };
     lines.extend(advice(&harness, &inspection, !seeds.is_empty()));
     for line in lines {
         terminal::say(format!("# {}", one_line(&line)).trim_end())?;
     }
-    terminal::say(harness.to_toml()?.trim_end())?;
-    Ok(Verdict::Clean)
+    terminal::say(harness.to_toml()?.trim_end())
 }
 
 fn read_seeds(places: &[PathBuf]) -> Result<Vec<Vec<u8>>> {

@@ -3,5 +3,6 @@
 pub mod command;
 pub mod embind;
 pub mod inspection;
+pub mod package;
 pub mod score;
 pub mod trial_of_steps;

@@ -5,6 +5,7 @@ use wasm_runtime::linked::{Ended, Exception, FunctionId, ImportDuty, InstanceId,
 use super::endings::end_with;
 use super::script;
 use super::state::{Host, linked};
+use super::trace::Callee;
 use super::values::{all_to_bits, array_from_bits, from_bits, refuse_opaque, to_bits};
 use crate::quickjs::{Call, Context, ErrorKind, Js, Thrown, Value, with_current};
 use crate::run_state::RunState;
@@ -29,9 +30,11 @@ pub fn call_function<'js>(js: Context<'js>, id: FunctionId, argument: impl Fn(us
         for (place, &kind) in signature.params.iter().enumerate() {
             values[place] = to_bits(kind, argument(place))?;
         }
+        let traced = host.trace_call(Callee::Export(id), &signature, values);
         let result = host.linker.with(|linked| linked.call(id, values));
         host.buffers.borrow_mut().follow_growth(js);
         result.map_err(|ended| throw_in_javascript(js, ended))?;
+        host.trace_return(traced, &signature, values);
         match signature.results[..] {
             [] => Ok(js.undefined()),
             [kind] => from_bits(js, kind, values[0]),
@@ -60,6 +63,7 @@ pub fn call_import(instance: InstanceId, import: u32, signature: &Signature, val
     with_current(|js| {
         let host = js.host::<Host>();
         let (function, duty) = host.imports.borrow()[instance.index()][import as usize];
+        let traced = host.trace_call(Callee::Import(instance, import), signature, values);
         if duty == ImportDuty::MayBeFatal
             && let Some(trapped) = linked(js, |it| it.fatal_call(instance, import, values, &RunState::of(js).output()))
         {
@@ -67,7 +71,8 @@ pub fn call_import(instance: InstanceId, import: u32, signature: &Signature, val
             return Err(Ended::Unwound);
         }
         host.buffers.borrow_mut().follow_growth(js);
-        serve(&js.kept(function), signature, values).map_err(|thrown| {
+        let served = serve(&js.kept(function), signature, values);
+        served.map(|()| host.trace_return(traced, signature, values)).map_err(|thrown| {
             let import = Import { instance, index: import, duty, arguments: values };
             // With no stack or memory left to look at the error, it can only be passed on as it is.
             let thrown = js.catch(thrown);

@@ -16,8 +16,8 @@ const SCRIPT: &str = include_str!("../../js/webassembly.js");
 
 impl Host {
     pub fn new(modules: &Modules, purpose: Purpose) -> Result<Self> {
-        let (buffers, imports, script, own_exception) = Default::default();
-        Ok(Self { linker: Linker::new(modules, purpose, call_import)?, buffers, imports, script, own_exception })
+        let (buffers, imports, script, own_exception, trace) = Default::default();
+        Ok(Self { linker: Linker::new(modules, purpose, call_import)?, buffers, imports, script, own_exception, trace })
     }
 
     /// Does `work` as one run of the clock.
@@ -37,6 +37,11 @@ impl Host {
 
     pub fn report_comparisons(&self, sink: &mut dyn ComparisonSink) {
         self.linker.with(|linked| linked.report_comparisons(sink));
+    }
+
+    /// Of all memories together.
+    pub fn memory_bytes(&self) -> usize {
+        self.linker.with(|linked| linked.memory_bytes())
     }
 
     /// How often the latest run took each edge of the module with this name. Ask before its coverage is read.

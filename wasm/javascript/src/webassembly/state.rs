@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use wasm_runtime::TraceEvent;
 use wasm_runtime::linked::{ImportDuty, Linked, Linker};
 
 use super::buffers::Buffers;
@@ -17,6 +18,8 @@ pub struct Host {
     pub(super) script: Cell<Option<Handle>>,
     /// What the glue last threw for one of a module's C++ exceptions.
     pub(super) own_exception: Cell<Option<Handle>>,
+    /// The calls so far, once they have been asked for.
+    pub(super) trace: RefCell<Option<Vec<TraceEvent>>>,
 }
 
 /// Borrows the store. `work` must not run JavaScript, except through a module's import.

@@ -45,6 +45,11 @@ impl Linked<'_> {
         Ok(self.state().instances[instance.index()].memories[0])
     }
 
+    /// Of all memories together.
+    pub fn memory_bytes(&self) -> usize {
+        (0..self.0.data().memories.len() as u32).map(|id| self.memory_pages(MemoryId(id)).size()).sum()
+    }
+
     pub fn memory_pages(&self, id: MemoryId) -> MemoryPages {
         MemoryPages(self.0.data().memories[id.index()].mapping.clone())
     }

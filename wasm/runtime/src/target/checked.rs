@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 
 use anyhow::Result;
-use shim_target::{ActiveChecks, Checked, CrashKind, Outcome, SOME_MEMORY_CHECK, Target};
+use shim_target::{ActiveChecks, Checked, Outcome, Target};
 use wasm_harness::{Checks, Options};
 
 use crate::crashes;
@@ -30,21 +30,7 @@ impl WasmTarget {
 
     /// The kinds of crash that this build, with these options, would let pass.
     pub fn blind_spots(&self) -> Vec<String> {
-        let (checks, _) = self.checks();
-        let has_clangs_checks =
-            self.loaded.module.imports.iter().any(|import| import.name.starts_with("__ubsan_handle"));
-        let kinds: [(bool, &[CrashKind]); 5] = [
-            (
-                checks.heap,
-                &[crashes::HEAP_OVERFLOW, crashes::USE_AFTER_FREE, crashes::DOUBLE_FREE, crashes::INVALID_FREE],
-            ),
-            (checks.stack, &[crashes::STACK_OVERFLOW]),
-            (checks.null, &[crashes::NULL_ACCESS]),
-            (has_clangs_checks, &[crashes::BAD_CAST, crashes::UNDEFINED_BEHAVIOR]),
-            (self.loaded.options.exit_is_crash, &[crashes::EXIT]),
-        ];
-        let unseen = kinds.into_iter().filter(|(is_seen, _)| !is_seen).flat_map(|(_, kinds)| kinds);
-        unseen.map(|kind| kind.name()).chain((!checks.heap).then_some(SOME_MEMORY_CHECK)).map(str::to_owned).collect()
+        crashes::blind_spots(self.checks().0, [&*self.loaded.module].into_iter(), &self.loaded.options)
     }
 
     /// The checked build, prepared. `None` if there are no default checks, or its set-up fails.

@@ -1,0 +1,109 @@
+//! What explaining a run needs of a target, whether steps or JavaScript call its modules.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use shim_target::{ActiveChecks, Frame, Outcome, Target};
+use wasm_analysis::AnalysedModule;
+use wasm_harness::Options;
+use wasm_runtime::{TraceEvent, WasmTarget};
+
+/// Whatever it says of a run is of the latest one.
+pub trait Subject: Target {
+    fn options(&self) -> &Options;
+
+    fn is_call_guessed(&self) -> bool;
+
+    fn active_checks(&self) -> ActiveChecks;
+
+    /// The kinds of crash that it would let pass.
+    fn blind_spots(&self) -> Vec<String>;
+
+    /// Each with the name that its frames have as their file, if they have one.
+    fn modules(&self) -> Vec<(Arc<AnalysedModule>, Option<String>)>;
+
+    fn results(&mut self) -> Vec<String>;
+
+    fn output(&self) -> Vec<u8>;
+
+    fn stubs_called(&mut self) -> Vec<String>;
+
+    /// After a hang: whether it was a promise that nothing can settle.
+    fn is_stalled(&self) -> bool;
+
+    /// After a hang: the calls in progress, innermost first.
+    fn stopped_stack(&self) -> Vec<Frame>;
+
+    /// After a hang: how often each edge of the innermost module was taken.
+    fn stopped_counts(&self) -> Vec<u32>;
+
+    fn memory_bytes(&mut self) -> usize;
+
+    fn run_without_reset(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome>;
+
+    fn start_tracing(&mut self) -> Result<()>;
+
+    fn take_trace(&mut self) -> Vec<TraceEvent>;
+}
+
+impl Subject for WasmTarget {
+    fn options(&self) -> &Options {
+        self.options()
+    }
+
+    fn is_call_guessed(&self) -> bool {
+        self.loaded.harness.guessed
+    }
+
+    fn active_checks(&self) -> ActiveChecks {
+        self.active_checks()
+    }
+
+    fn blind_spots(&self) -> Vec<String> {
+        self.blind_spots()
+    }
+
+    fn modules(&self) -> Vec<(Arc<AnalysedModule>, Option<String>)> {
+        vec![(self.module().clone(), None)]
+    }
+
+    fn results(&mut self) -> Vec<String> {
+        WasmTarget::results(self)
+    }
+
+    fn output(&self) -> Vec<u8> {
+        self.output().to_vec()
+    }
+
+    fn stubs_called(&mut self) -> Vec<String> {
+        self.stubs_called()
+    }
+
+    fn is_stalled(&self) -> bool {
+        false
+    }
+
+    fn stopped_stack(&self) -> Vec<Frame> {
+        self.stopped().stack.into_iter().map(|offset| Frame { offset: Some(offset), ..Frame::default() }).collect()
+    }
+
+    fn stopped_counts(&self) -> Vec<u32> {
+        self.stopped().counts
+    }
+
+    fn memory_bytes(&mut self) -> usize {
+        self.memory_bytes()
+    }
+
+    fn run_without_reset(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
+        self.run_without_reset(input, map)
+    }
+
+    fn start_tracing(&mut self) -> Result<()> {
+        self.start_tracing()
+    }
+
+    fn take_trace(&mut self) -> Vec<TraceEvent> {
+        WasmTarget::take_trace(self)
+    }
+}
