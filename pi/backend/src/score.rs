@@ -74,7 +74,7 @@ pub fn plot(args: &PlotArgs) -> Result<Verdict> {
             all.push(Series { name: name.display().to_string(), rows });
         }
     }
-    files::write(&args.out, plot::svg(&all).as_bytes())?;
+    files::write(&args.out, plot::svg(&all)?.as_bytes())?;
     say(format!("Drew {}", args.out.display()))?;
     Ok(Verdict::Clean)
 }

@@ -1,13 +1,26 @@
 //! Draws the scores of several runs as one SVG: bits on the left, behaviours on the right.
 
+use anyhow::Result;
+use plotters::coord::Shift;
+use plotters::prelude::*;
+
 use crate::score::Row;
 
 /// Okabe and Ito's palette, which colour-blind readers can tell apart.
-const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
-const PANEL_WIDTH: f64 = 380.0;
-const PANEL_HEIGHT: f64 = 260.0;
-const MARGIN: f64 = 60.0;
-const TOP: f64 = 36.0;
+const COLOURS: [RGBColor; 7] = [
+    RGBColor(0x00, 0x72, 0xb2),
+    RGBColor(0xd5, 0x5e, 0x00),
+    RGBColor(0x00, 0x9e, 0x73),
+    RGBColor(0xcc, 0x79, 0xa7),
+    RGBColor(0xe6, 0x9f, 0x00),
+    RGBColor(0x56, 0xb4, 0xe9),
+    BLACK,
+];
+const GRID: RGBColor = RGBColor(0xdd, 0xdd, 0xdd);
+const FONT: (&str, u32) = ("sans-serif", 15);
+const WIDTH: u32 = 920;
+const PANEL_HEIGHT: u32 = 350;
+const LEGEND_ROW_HEIGHT: u32 = 18;
 /// More would not show.
 const MOST_POINTS: usize = 400;
 
@@ -16,68 +29,61 @@ pub struct Series {
     pub rows: Vec<Row>,
 }
 
-pub fn svg(runs: &[Series]) -> String {
-    let width = 2.0 * PANEL_WIDTH + 2.7 * MARGIN;
-    let legend_top = TOP + PANEL_HEIGHT + 58.0;
-    let height = legend_top + 18.0 * runs.len() as f64;
-    let mut svg = format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' \
-         font-family='sans-serif' font-size='12'>\n<rect width='100%' height='100%' fill='white'/>\n"
-    );
-    svg += &panel(MARGIN, "Bits changed, of 1,865", runs, |row| row.bits);
-    svg += &panel(2.2 * MARGIN + PANEL_WIDTH, "Behaviours", runs, |row| row.behaviours);
+type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+
+pub fn svg(runs: &[Series]) -> Result<String> {
+    let mut svg = String::new();
+    {
+        let height = PANEL_HEIGHT + LEGEND_ROW_HEIGHT * (runs.len() as u32 + 1);
+        let whole = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
+        whole.fill(&WHITE)?;
+        let (panels, legend) = whole.split_vertically(PANEL_HEIGHT);
+        let (left, right) = panels.split_horizontally(WIDTH / 2);
+        draw_panel(&left, "Bits changed, of 1,865", runs, |row| row.bits)?;
+        draw_panel(&right, "Behaviours", runs, |row| row.behaviours)?;
+        draw_legend(&legend, runs)?;
+        whole.present()?;
+    }
+    Ok(svg)
+}
+
+fn draw_panel(area: &Area<'_>, title: &str, runs: &[Series], measure: fn(&Row) -> u64) -> Result<()> {
+    let most = |measure: fn(&Row) -> u64| runs.iter().flat_map(|run| &run.rows).map(measure).max().unwrap_or(0).max(1);
+    let mut chart = (ChartBuilder::on(area).caption(title, FONT).margin(10).margin_right(30))
+        .x_label_area_size(40)
+        .y_label_area_size(50)
+        .build_cartesian_2d(0.0..most(|row| row.inputs) as f64, 0.0..most(measure) as f64 * 1.05)?;
+    let whole_number = |value: &f64| if value.fract() == 0.0 { value.to_string() } else { String::new() };
+    (chart.configure_mesh().disable_x_mesh().light_line_style(TRANSPARENT).bold_line_style(GRID))
+        .axis_style(TRANSPARENT)
+        .label_style(FONT)
+        .x_labels(7)
+        .y_labels(7)
+        .x_label_formatter(&whole_number)
+        .y_label_formatter(&whole_number)
+        .x_desc("Inputs")
+        .draw()?;
     for (index, run) in runs.iter().enumerate() {
-        let y = legend_top + 18.0 * index as f64;
-        svg += &format!("<path d='M{MARGIN} {}h24' {}/>\n", y - 4.0, stroke(index));
-        let last = run.rows.last().copied().unwrap_or_default();
-        svg += &text(MARGIN + 32.0, y, "start", &format!("{}, {last}", run.name));
+        let shown = run.rows.iter().step_by(run.rows.len() / MOST_POINTS + 1).chain(run.rows.last());
+        let points = shown.map(|row| (row.inputs as f64, measure(row) as f64));
+        let style = COLOURS[index % COLOURS.len()].stroke_width(line_width(index));
+        chart.draw_series(LineSeries::new([(0.0, 0.0)].into_iter().chain(points), style))?;
     }
-    svg + "</svg>\n"
+    Ok(())
 }
 
-fn panel(left: f64, title: &str, runs: &[Series], measure: fn(&Row) -> u64) -> String {
-    let rows = || runs.iter().flat_map(|run| &run.rows);
-    let across = ticks(rows().map(|row| row.inputs).max().unwrap_or(0));
-    let up = ticks(rows().map(measure).max().unwrap_or(0));
-    let share = |value: u64, ticks: &[u64]| value as f64 / ticks[ticks.len() - 1] as f64;
-    let x = |inputs| left + PANEL_WIDTH * share(inputs, &across);
-    let y = |value| TOP + PANEL_HEIGHT * (1.0 - share(value, &up));
-
-    let middle = left + PANEL_WIDTH / 2.0;
-    let mut svg = text(middle, TOP - 14.0, "middle", title);
-    svg += &text(middle, y(0) + 34.0, "middle", "Inputs");
-    for &tick in &across {
-        svg += &text(x(tick), y(0) + 16.0, "middle", &tick.to_string());
-    }
-    for &tick in &up {
-        svg += &format!("<path d='M{left} {:.1}h{PANEL_WIDTH}' stroke='#ddd'/>\n", y(tick));
-        svg += &text(left - 6.0, y(tick) + 4.0, "end", &tick.to_string());
-    }
+fn draw_legend(area: &Area<'_>, runs: &[Series]) -> Result<()> {
     for (index, run) in runs.iter().enumerate() {
-        let shown = run.rows.iter().step_by(run.rows.len() / MOST_POINTS + 1);
-        let points: String =
-            (shown.chain(run.rows.last())).map(|row| format!(" {:.1},{:.1}", x(row.inputs), y(measure(row)))).collect();
-        svg += &format!("<polyline points='{left},{}{points}' {}/>\n", y(0), stroke(index));
+        let top = (LEGEND_ROW_HEIGHT as usize * index) as i32;
+        let corners = [(60, top + 5), (84, top + 5 + line_width(index) as i32)];
+        area.draw(&Rectangle::new(corners, COLOURS[index % COLOURS.len()].filled()))?;
+        let label = format!("{}, {}", run.name, run.rows.last().copied().unwrap_or_default());
+        area.draw(&Text::new(label.replace(char::is_control, " "), (92, top), FONT))?;
     }
-    svg
+    Ok(())
 }
 
-/// Round numbers from 0 to at least `most`.
-fn ticks(most: u64) -> Vec<u64> {
-    let steps = (0..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
-    let step = steps.into_iter().find(|step| most.div_ceil(*step) <= 6).unwrap_or(most);
-    let count = most.div_ceil(step).max(1);
-    (0..=count).map(|index| step.saturating_mul(index)).collect()
-}
-
-fn stroke(index: usize) -> String {
-    let colour = COLOURS[index % COLOURS.len()];
-    let dashes = if index < COLOURS.len() { "none" } else { "5 3" };
-    format!("fill='none' stroke='{colour}' stroke-width='2' stroke-dasharray='{dashes}'")
-}
-
-fn text(x: f64, y: f64, anchor: &str, text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let text = text.replace(char::is_control, " ");
-    format!("<text x='{x:.1}' y='{y:.1}' text-anchor='{anchor}'>{text}</text>\n")
+/// Once the colours have run out, lines get wider.
+fn line_width(index: usize) -> u32 {
+    2 + 2 * (index / COLOURS.len()) as u32
 }

@@ -1,5 +1,7 @@
 //! The clocks and dates that Emscripten leaves to JavaScript. The time zone is UTC.
 
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
 use wasm_wasi::LinearMemory;
 
 use crate::guest::{Callee, Guest};
@@ -7,9 +9,10 @@ use crate::stop::Stop;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 const SECONDS_PER_DAY: i64 = 86_400;
-const DAYS_PER_ERA: i64 = 146_097;
-/// From 1 March of the year 0 to 1 January 1970.
-const DAYS_BEFORE_EPOCH: i64 = 719_468;
+/// The calendar repeats every 400 years, weekdays too. So jiff, whose years end at 9999, only sees the first such era.
+const YEARS_PER_ERA: i64 = 400;
+const SECONDS_PER_ERA: i64 = 146_097 * SECONDS_PER_DAY;
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 /// JavaScript has no date further from 1970 than this.
 const MAX_SECONDS: u64 = 8_640_000_000_000;
 const ZONE_NAME: &[u8] = b"UTC\0";
@@ -74,8 +77,7 @@ pub fn mktime(guest: &mut dyn Guest, address: u32) -> Result<i64, Stop> {
     let (memory, _) = guest.memory();
     let (fields, _) = memory.read(address, 24)?.as_chunks();
     let [second, minute, hour, day, month, year] = std::array::from_fn(|at| i64::from(i32::from_le_bytes(fields[at])));
-    let days = first_day(year + 1900, month) + day - 1;
-    let seconds = days * SECONDS_PER_DAY + hour * 3600 + minute * 60 + second;
+    let seconds = start_of_month(year + 1900, month) + (day - 1) * SECONDS_PER_DAY + hour * 3600 + minute * 60 + second;
     if seconds.unsigned_abs() > MAX_SECONDS {
         return Ok(-1);
     }
@@ -90,22 +92,20 @@ fn write_date(guest: &mut dyn Guest, address: u32, seconds: i64) -> Result<(), S
 
 /// The fields of C's `struct tm`, up to the offset from UTC.
 fn date(seconds: i64) -> [i64; 10] {
-    let (days, time) = (seconds.div_euclid(SECONDS_PER_DAY), seconds.rem_euclid(SECONDS_PER_DAY));
-    let mut year = 1970 + (days * 400).div_euclid(DAYS_PER_ERA) + 1;
-    while first_day(year, 0) > days {
-        year -= 1;
-    }
-    let month = (0..12).rfind(|&month| first_day(year, month) <= days).unwrap_or(0);
-    let (of_month, of_year) = (days - first_day(year, month) + 1, days - first_day(year, 0));
-    [time % 60, time / 60 % 60, time / 3600, of_month, month, year - 1900, (days + 4).rem_euclid(7), of_year, 0, 0]
+    let time = EPOCH + SignedDuration::from_secs(seconds.rem_euclid(SECONDS_PER_ERA));
+    let year = i64::from(time.year()) + seconds.div_euclid(SECONDS_PER_ERA) * YEARS_PER_ERA;
+    let [second, minute, hour, day, month, weekday] =
+        [time.second(), time.minute(), time.hour(), time.day(), time.month(), time.weekday().to_sunday_zero_offset()]
+            .map(i64::from);
+    [second, minute, hour, day, month - 1, year - 1900, weekday, i64::from(time.day_of_year()) - 1, 0, 0]
 }
 
-/// In days since 1970. January is month 0, and a month may lie outside the year.
-fn first_day(year: i64, month: i64) -> i64 {
-    // Years that start in March have their leap day last.
-    let (year, month) = (year + (month - 2).div_euclid(12), (month - 2).rem_euclid(12));
-    let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
-    year * 365 + leap_days + (153 * month + 2) / 5 - DAYS_BEFORE_EPOCH
+/// In seconds since 1970. January is month 0, and a month may lie outside the year.
+fn start_of_month(year: i64, month: i64) -> i64 {
+    let years = year + month.div_euclid(12) - i64::from(EPOCH.year());
+    let (year, month) = (EPOCH.year() + years.rem_euclid(YEARS_PER_ERA) as i16, month.rem_euclid(12) as i8 + 1);
+    let start = jiff::civil::datetime(year, month, 1, 0, 0, 0, 0);
+    start.duration_since(EPOCH).as_secs() + years.div_euclid(YEARS_PER_ERA) * SECONDS_PER_ERA
 }
 
 #[test]
@@ -114,6 +114,10 @@ fn dates_are_those_of_gnu_date() {
     assert_eq!(date(-1), [59, 59, 23, 31, 11, 69, 3, 364, 0, 0]);
     assert_eq!(date(951_827_696), [56, 34, 12, 29, 1, 100, 2, 59, 0, 0]);
     assert_eq!(date(4_107_542_400), [0, 0, 0, 1, 2, 200, 1, 59, 0, 0]);
+    // JavaScript's last date is Saturday, 13 September 275760.
+    assert_eq!(date(MAX_SECONDS as i64), [0, 0, 0, 13, 8, 273_860, 6, 256, 0, 0]);
+    assert_eq!(start_of_month(275_760, 8) + 12 * SECONDS_PER_DAY, MAX_SECONDS as i64);
+    assert_eq!(start_of_month(1970, -1), -31 * SECONDS_PER_DAY);
     for extreme in [i64::MIN, i64::MAX] {
         assert!((1..=31).contains(&date(extreme)[3]));
     }
