@@ -21,6 +21,7 @@ mod modules;
 mod parallel;
 mod pi;
 mod pi_recovery;
+mod pi_reports;
 mod pi_tools;
 #[path = "../../../pi/client/tests/client/pico.rs"]
 mod pico;

@@ -15,14 +15,14 @@ use crate::proxy::{Frame, Proxy};
 use crate::user::{AFL_SHIM, User};
 
 /// A board that dies when `freezes` says so, until the Pico cycles its power.
-struct Rig {
-    proxy: Proxy,
-    pico: Pico,
+pub struct Rig {
+    pub proxy: Proxy,
+    pub pico: Pico,
     power_cycles: Arc<AtomicUsize>,
 }
 
 impl Rig {
-    fn new(mut freezes: impl FnMut(&Frame<'_>) -> bool + Send + 'static) -> Self {
+    pub fn new(mut freezes: impl FnMut(&Frame<'_>) -> bool + Send + 'static) -> Self {
         let board = Arc::new(OnceLock::<Arc<Mutex<Emulator>>>::new());
         let victim = board.clone();
         let proxy = Proxy::start(&Setup::default(), move |frame| {
@@ -45,7 +45,7 @@ impl Rig {
         Self { proxy, pico, power_cycles }
     }
 
-    fn power_cycles(&self) -> usize {
+    pub fn power_cycles(&self) -> usize {
         self.power_cycles.load(Ordering::SeqCst)
     }
 }

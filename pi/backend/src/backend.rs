@@ -8,16 +8,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use findings::files;
-use pi_client::{PiTarget, Place, inputs, mutator};
-use serde_json::json;
+use pi_client::{PiTarget, Place, disassembly, inputs, mutator};
+use pi_protocol::Run;
 use shim_settings::Named;
+use shim_target::coverage::CoverageMeter;
 use shim_target::{
     ActiveChecks, Backend, Description, Diagnosis, FIRST_FREE_BYTE, InputShape, Reporter, Runner, ShimSetup, Target,
     Traits, Trial,
 };
 
-use crate::news;
+use crate::coverage::BehaviourMeter;
 use crate::options::{BoardSettings, absolute};
+use crate::{news, stored};
 
 /// An input has run before AFL++'s clock starts, so only a stalled host could use this up.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -56,11 +58,7 @@ impl Backend for BoardSettings {
     }
 
     fn variables(&self) -> Result<Vec<(String, OsString)>> {
-        let place = match &self.connection.place {
-            Place::Device(path) => Place::Device(absolute(path)),
-            Place::Qemu => Place::Qemu,
-        };
-        let mut variables = vec![("SHIM_TARGET".to_owned(), place.to_string().into())];
+        let mut variables = vec![("SHIM_TARGET".to_owned(), self.absolute_place().to_string().into())];
         variables.extend(self.named().iter().map(Named::variable));
         let cache = dirs::cache_dir().context("there is no cache folder for the mutator: set XDG_CACHE_HOME")?;
         variables.extend(afl_variables(&cache.join("afl-shim"))?);
@@ -68,22 +66,7 @@ impl Backend for BoardSettings {
     }
 
     fn describe(&self) -> Result<Description> {
-        let Self { run, guidance, .. } = self;
-        Ok(Description {
-            name: self.name(),
-            // A port's name can change from one day to the next.
-            identity: json!({"board": if self.connection.place == Place::Qemu { "qemu" } else { "device" }}),
-            settings: json!({
-                "observer": guidance.observer.name(),
-                "feedback": guidance.feedback.name(),
-                "input_length": guidance.input_length,
-                "start": run.start.name(),
-                "on_fault": run.on_fault.name(),
-                "core": run.core,
-            }),
-            files: Vec::new(),
-            origin: serde_json::Value::Null,
-        })
+        stored::describe(self)
     }
 
     fn check_instances(&self, count: usize) -> Result<()> {
@@ -119,6 +102,20 @@ impl Backend for BoardSettings {
 
     fn reporter(&self, instances: &[PathBuf]) -> Reporter {
         news::reporter(instances)
+    }
+
+    /// The zeros that `--input-length` adds are left out.
+    fn input_listing(&self, input: &[u8]) -> Vec<String> {
+        let fitted = self.guidance.fit(input);
+        Run::new(self.run, &fitted)
+            .words()
+            .take(input.len().div_ceil(size_of::<u32>()))
+            .map(disassembly::line)
+            .collect()
+    }
+
+    fn coverage_meter(&self) -> Result<Box<dyn CoverageMeter>> {
+        Ok(Box::new(BehaviourMeter::open(self)?))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A board as a kind of target.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, Command, FromArgMatches, Subcommand};
 use findings::Folder;
 use pi_client::Place;
@@ -8,8 +8,8 @@ use shim_cli::{BackendKind, OwnCommand, Request};
 use shim_settings::{Declaration, Variables};
 use shim_target::Backend;
 
-use crate::commands;
 use crate::options::BoardFlags;
+use crate::{commands, stored};
 
 pub struct Boards;
 
@@ -40,11 +40,8 @@ impl BackendKind for Boards {
         Ok(Some(format!("{} is a board, which takes no function, seed CSV or WebAssembly options", name(request))))
     }
 
-    fn reopen(&self, folder: &Folder, _: &Variables) -> Result<Option<Box<dyn Backend>>> {
-        match folder.identity().get("board") {
-            Some(_) => bail!("a campaign on a board cannot be replayed from its folder"),
-            None => Ok(None),
-        }
+    fn reopen(&self, folder: &Folder, variables: &Variables) -> Result<Option<Box<dyn Backend>>> {
+        Ok(stored::reopen(folder, variables)?.map(|board| Box::new(board) as _))
     }
 
     fn commands(&self) -> Vec<OwnCommand> {

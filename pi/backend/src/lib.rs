@@ -4,6 +4,7 @@
 
 mod backend;
 mod commands;
+mod coverage;
 mod diff;
 mod exec;
 mod kind;
@@ -12,6 +13,7 @@ mod news;
 mod options;
 mod reboot;
 mod score;
+mod stored;
 mod sweep;
 
 pub use kind::Boards;

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use clap::{Args, Command, FromArgMatches};
 use pi_client::features::{Feedback, Observer};
 use pi_client::{Connection, Guidance, Place};
 use pi_protocol::{BASE_BAUD, BAUD_RATES, GUEST_CORES, OnFault, PAGE_BYTES, RunSettings, Start};
@@ -122,6 +123,36 @@ impl BoardName {
 }
 
 impl LinkFlags {
+    /// Paths hold from any folder.
+    pub fn of(connection: &Connection) -> Result<Self> {
+        let path = |path: &Option<PathBuf>| path.as_deref().map(absolute);
+        Ok(Self {
+            kernel: path(&connection.emulator.kernel),
+            card: path(&connection.emulator.card),
+            rebooter: path(&connection.rebooter),
+            baud: Some(Baud(connection.fastest_baud)),
+            restart_wait: Some(Number(connection.restart_wait.as_secs().try_into()?)),
+        })
+    }
+
+    /// The variables, over the link that a campaign had. A replay writes no log, so it gets no card.
+    pub fn for_replay(self, variables: &Variables) -> Result<Self> {
+        let no_flags = Flags::<Self>::augment_args(Command::new("replay")).try_get_matches_from(["replay"])?;
+        let set = Flags::<Self>::from_arg_matches(&no_flags)?.resolve(variables)?;
+        let kernel = set.kernel.or(self.kernel.clone());
+        if let Some(gone) = self.kernel.filter(|path| kernel.as_ref() == Some(path) && !path.exists()) {
+            bail!("the campaign's kernel, {}, is gone: name one with SHIM_KERNEL", gone.display());
+        }
+        Ok(Self {
+            kernel,
+            card: None,
+            // Without a rebooter that has been unplugged since, the board's watchdog or the user restarts it.
+            rebooter: set.rebooter.or(self.rebooter.filter(|port| port.exists())),
+            baud: set.baud.or(self.baud),
+            restart_wait: set.restart_wait.or(self.restart_wait),
+        })
+    }
+
     pub fn connection(self, place: Place) -> Connection {
         let mut connection = Connection::new(place);
         (connection.emulator.kernel, connection.emulator.card) = (self.kernel, self.card);
@@ -204,13 +235,19 @@ impl BoardSettings {
         }
     }
 
+    pub fn absolute_place(&self) -> Place {
+        match &self.connection.place {
+            Place::Device(path) => Place::Device(absolute(path)),
+            Place::Qemu => Place::Qemu,
+        }
+    }
+
     /// Every option. Paths hold from any folder.
     pub fn named(&self) -> Vec<Named> {
         self.try_named().expect("its paths were found to be text when they were read")
     }
 
     fn try_named(&self) -> Result<Vec<Named>> {
-        let path = |path: &Option<PathBuf>| path.as_deref().map(absolute);
         let Self { connection, run, guidance, seed } = self;
         let named = [
             Named::all_of(&GuidanceFlags {
@@ -224,13 +261,7 @@ impl BoardSettings {
                 core: Some(Core(run.core)),
                 sd_log: Some(Switch(run.log)),
             })?,
-            Named::all_of(&LinkFlags {
-                kernel: path(&connection.emulator.kernel),
-                card: path(&connection.emulator.card),
-                rebooter: path(&connection.rebooter),
-                baud: Some(Baud(connection.fastest_baud)),
-                restart_wait: Some(Number(connection.restart_wait.as_secs().try_into()?)),
-            })?,
+            Named::all_of(&LinkFlags::of(connection)?)?,
         ];
         Ok(named.concat())
     }

@@ -5,6 +5,8 @@ use std::hash::{Hash, Hasher};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode};
 
+use crate::inputs;
+
 /// Above the number of opcodes.
 pub const OPCODE_LIMIT: usize = 1024;
 
@@ -16,6 +18,11 @@ pub fn decode(word: u32) -> Option<Instruction> {
 
 pub fn text(word: u32) -> String {
     decode(word).map_or("(unallocated)".to_owned(), |instruction| instruction.to_string())
+}
+
+/// The word's bytes in memory order, as `pi exec` takes them, and then its text.
+pub fn line(word: u32) -> String {
+    format!("{}  {}", inputs::to_hex(&word.to_le_bytes()), text(word))
 }
 
 /// The number of the word's opcode; 0 if it has none. What some opcodes carry, such as the

@@ -1,6 +1,6 @@
 //! A report in words, and as JSON.
 
-use pi_protocol::{Breach, CODE_ADDRESS, Ending, Exception, Report, Run, STEP_BUDGET, State, class};
+use pi_protocol::{Breach, CODE_ADDRESS, Changed, Ending, Exception, Report, Run, STEP_BUDGET, State, class};
 use serde_json::{Map, Value, json};
 
 use crate::{disassembly, inputs};
@@ -99,13 +99,18 @@ fn ending(ending: Ending) -> String {
     }
 }
 
+/// What one executed instruction did: the class of its exception, and what it changed.
+pub fn effect(class: Option<u8>, changed: Changed) -> String {
+    let parts: Vec<_> = class.map(class_name).into_iter().chain(changed.names()).collect();
+    if parts.is_empty() { "no change".to_owned() } else { parts.join(", ") }
+}
+
 /// What each word did, by slot. A word in a loop may have done several things.
 fn effects(run: Run<'_>, report: &Report) -> Vec<Vec<String>> {
     let mut effects = vec![Vec::new(); run.words().len()];
     for step in &report.trace {
-        let parts: Vec<_> = (step.class.map(class_name).into_iter()).chain(step.changed.names()).collect();
         if let Some(of_slot) = effects.get_mut(usize::from(step.slot)) {
-            of_slot.push(if parts.is_empty() { "no change".to_owned() } else { parts.join(", ") });
+            of_slot.push(effect(step.class, step.changed));
         }
     }
     effects
@@ -117,8 +122,7 @@ pub fn text(run: Run<'_>, report: &Report, all: bool) -> String {
     let addresses = (CODE_ADDRESS..).step_by(4);
     for ((word, address), effects) in run.words().zip(addresses).zip(effects(run, report)) {
         let effects = if effects.is_empty() { "not reached".to_owned() } else { effects.join("; ") };
-        let (bytes, assembly) = (inputs::to_hex(&word.to_le_bytes()), disassembly::text(word));
-        lines.push(format!("{address:#x}  {bytes}  {assembly:<36}  {effects}"));
+        lines.push(format!("{address:#x}  {:<46}  {effects}", disassembly::line(word)));
     }
     lines.push(format!("\n{:8} {:>34}  after", "", "before"));
     let before = registers(run.settings.start.state());

@@ -30,6 +30,15 @@ pub struct Guidance {
     pub input_length: Option<usize>,
 }
 
+impl Guidance {
+    /// What the board gets for `input`.
+    pub fn fit(self, input: &[u8]) -> Vec<u8> {
+        let mut fitted = input.to_vec();
+        fitted.resize(self.input_length.unwrap_or(input.len()), 0);
+        fitted
+    }
+}
+
 pub struct PiTarget {
     connection: Connection,
     settings: RunSettings,
@@ -60,12 +69,6 @@ impl PiTarget {
             seen: HashSet::new(),
         });
         Self { connection, settings, guidance, opens_late: false, board: None, settled: None, records }
-    }
-
-    fn fit(&self, input: &[u8]) -> Vec<u8> {
-        let mut fitted = input.to_vec();
-        fitted.resize(self.guidance.input_length.unwrap_or(input.len()), 0);
-        fitted
     }
 
     fn board(&mut self) -> Result<&mut Board> {
@@ -131,7 +134,7 @@ impl Target for PiTarget {
     }
 
     fn settle(&mut self, input: &[u8]) -> Result<()> {
-        let input = self.fit(input);
+        let input = self.guidance.fit(input);
         let answer = self.run_on_board(&input)?;
         self.settled = Some((input, answer));
         Ok(())
@@ -142,7 +145,7 @@ impl Target for PiTarget {
     }
 
     fn run(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
-        let input = self.fit(input);
+        let input = self.guidance.fit(input);
         let answer = match self.settled.take() {
             Some((settled, answer)) if settled == input => answer,
             _ => self.run_on_board(&input)?,

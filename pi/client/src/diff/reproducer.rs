@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pi_protocol::{PAGE_BYTES, RunSettings, SCRATCH_ADDRESS};
 
-use super::Case;
+use super::compare::Case;
 use crate::{disassembly, inputs};
 
 impl Case {

@@ -75,7 +75,7 @@ fn the_evaluator_writes_a_row_for_every_hundred_inputs() {
 
     let resaved = format!("\u{feff}{},,,,\r\n", fs::read_to_string(&path).unwrap().replace('\n', "\r\n"));
     assert_eq!(score::read_csv(&folder.write("resaved.csv", resaved)).unwrap().len(), 3);
-    let svg = plot::svg(&[plot::Series { name: "<a&b>".to_owned(), rows }]);
+    let svg = plot::svg(&[plot::Series { name: "<a&b>".to_owned(), rows }]).unwrap();
     assert!(svg.contains("&lt;a&amp;b&gt;, 200 inputs") && svg.matches("<polyline").count() == 2, "{svg}");
 }
 

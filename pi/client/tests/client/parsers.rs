@@ -37,7 +37,7 @@ proptest! {
         let folder = Scratch::default();
         let file = folder.write("score", format!("inputs,bits,mean_bits,behaviours,mean_behaviours\n{rows}"));
         if let Ok(rows) = score::read_csv(&file) {
-            let svg = plot::svg(&[plot::Series { name: String::new(), rows }]);
+            let svg = plot::svg(&[plot::Series { name: String::new(), rows }]).unwrap();
             prop_assert!(!svg.contains("NaN"));
         }
     }
