@@ -54,7 +54,7 @@ fn a_stored_campaign_resumes() {
     let user = user_with_stored_files();
     let queue = user.contents("out/default/queue/*");
     let screen = user.types("afl-shim fuzz pantry.toml -o out --timeout 100 --no-screening -- -s 1 -E 900").exits(1);
-    KINDS.into_iter().fold(screen, |screen, kind| screen.shows(kind)).shows("env.give_up");
+    KINDS.into_iter().fold(screen, |screen, kind| screen.shows(kind)).shows("env.give_up").lacks("a new build");
     let status = user.status("out");
     assert_holds(&status, &json!({"findings": 4, "screened": 7802, "instances": 1}));
     assert!(status["execs"].as_u64() >= Some(900), "{status}");

@@ -17,7 +17,10 @@ use crate::locks::{lock_file, obtained};
 const FORMAT: u64 = 1;
 
 fn version_of(target: &Description) -> String {
-    let mut parts = target.settings.to_string();
+    // Whether serde_json keeps keys in order depends on what else is in the build.
+    let mut settings = target.settings.clone();
+    settings.sort_all_objects();
+    let mut parts = settings.to_string();
     parts.extend(target.files.iter().map(|(_, bytes)| files::digest(bytes)));
     files::digest(parts.as_bytes())
 }
