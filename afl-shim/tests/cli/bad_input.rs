@@ -14,7 +14,7 @@ fn a_bad_module_is_refused_by_every_command_before_anything_is_written() {
     user.write("page.wasm", "<!DOCTYPE html>");
     user.write("typo.wat", "(module\n  (func i32.nonsense))");
     user.write("component.wasm", b"\0asm\x0d\0\x01\0");
-    user.write("threads.wat", "(module (memory 1 1 shared))");
+    user.write("pages.wat", "(module (memory 1 (pagesize 1)))");
     let huge = File::create(user.join("huge.wasm")).unwrap();
     huge.set_len(1 << 32).unwrap();
 
@@ -25,7 +25,7 @@ fn a_bad_module_is_refused_by_every_command_before_anything_is_written() {
         ("page.wasm", "not WebAssembly"),
         ("typo.wat", "typo.wat:2:9"),
         ("component.wasm", "a component"),
-        ("threads.wat", "threads"),
+        ("pages.wat", "custom page sizes"),
         ("huge.wasm", "MiB, the limit"),
     ] {
         for command in ["run", "fuzz", "seed -o out", "env", ""] {

@@ -34,7 +34,7 @@ pub fn opening(module: &AnalysedModule, is_called: impl Fn(ExportId) -> bool) ->
         steps.push("emscripten_stack_init()".into());
         steps.push("__set_stack_limits(emscripten_stack_get_base(), emscripten_stack_get_end())".into());
     }
-    // This also makes the table grow now, since a run in which it grows needs a fresh instance after it.
+    // This also makes the table grow now, and not in every run.
     if takes("__externref_table_alloc", 0) {
         steps.extend(vec!["__externref_table_alloc()".into(); RESERVED_REFERENCES]);
     }

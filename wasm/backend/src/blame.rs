@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use shim_target::{Blame, Frame};
 use wasm_analysis::AnalysedModule;
 use wasm_module::libraries;
-use wasm_module::operators::access_of;
+use wasm_module::operators::{access_of, basic_control};
 use wasmparser::{BinaryReader, Operator, OperatorsReader, ValType};
 
 use crate::symbols::Symbols;
@@ -167,11 +167,11 @@ fn is_library(module: &AnalysedModule, place: &Frame) -> bool {
     }
 }
 
-/// The instructions of a function. The module has been validated by the time that it has a stack.
+/// The instructions of a function, as [`basic_control`] gives them. The module has been validated by the time that it has a stack.
 pub fn operators(module: &AnalysedModule, function: u32) -> impl Iterator<Item = (Operator<'_>, u32)> {
     let reader = module.body(function).and_then(|body| module.code(body).get_operators_reader().ok());
     let operators = reader.into_iter().flat_map(OperatorsReader::into_iter_with_offsets);
-    operators.map_while(Result::ok).map(|(operator, offset)| (operator, offset as u32))
+    operators.map_while(Result::ok).map(|(operator, offset)| (basic_control(operator), offset as u32))
 }
 
 fn count_call_sites(module: &AnalysedModule) -> Vec<u32> {

@@ -1,11 +1,11 @@
 //! Second opinions on a finding: from the module's own code, and from the other engine.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use anyhow::{Result, anyhow};
 use shim_target::{Agreement, Diagnosis, Locus, Opinion, Outcome, Runner};
 use wasm_harness::{Checks, Harness, Options};
-use wasm_module::Engine;
+use wasm_module::{Engine, MissingFeature};
 use wasm_runtime::{WasmTarget, crashes};
 
 use crate::runner::ModuleRunner;
@@ -13,9 +13,13 @@ use crate::runner::ModuleRunner;
 /// wasmi is up to this much slower, which must not turn a crash into a hang.
 const INTERPRETER_FACTOR: u64 = 20;
 
-/// The other builds of one module that have been asked for so far, or why they cannot be had.
 #[derive(Default)]
-pub struct OtherBuilds(RefCell<Vec<(Options, Result<ModuleRunner<WasmTarget>, String>)>>);
+pub struct OtherBuilds {
+    /// The other builds of one module that have been asked for so far, or why they cannot be had.
+    builds: RefCell<Vec<(Options, Result<ModuleRunner<WasmTarget>, String>)>>,
+    /// Set once wasmi has turned out to lack a feature of the module.
+    wasmi_lacks: OnceCell<&'static str>,
+}
 
 impl OtherBuilds {
     pub fn opinions(&self, harness: &Harness, options: &Options, input: &[u8], finding: &Diagnosis) -> Vec<Opinion> {
@@ -42,16 +46,21 @@ impl OtherBuilds {
                 ask("other_engine", "wasmi", Options { engine: Engine::Wasmi, timeout_ms, ..options.clone() })
             }
         };
-        vec![original, other_engine]
+        if self.wasmi_lacks.get().is_some() { vec![original] } else { vec![original, other_engine] }
     }
 
     fn diagnose(&self, harness: &Harness, options: &Options, input: &[u8]) -> Result<Diagnosis> {
-        let mut builds = self.0.borrow_mut();
+        let mut builds = self.builds.borrow_mut();
         let position = builds.iter().position(|(known, _)| known == options).unwrap_or_else(|| {
             let runner = WasmTarget::open(harness, options).map(ModuleRunner::new).and_then(|mut runner| {
                 runner.target().prepare()?;
                 Ok(runner)
             });
+            if let Some(&MissingFeature { name, .. }) = runner.as_ref().err().and_then(|error| error.downcast_ref())
+                && self.wasmi_lacks.set(name).is_ok()
+            {
+                tracing::warn!("wasmi lacks {name}, so findings are confirmed on the original module alone");
+            }
             builds.push((options.clone(), runner.map_err(|error| error.root_cause().to_string())));
             builds.len() - 1
         });

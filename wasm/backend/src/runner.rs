@@ -135,11 +135,17 @@ impl<T: Subject> ModuleRunner<T> {
             });
         }
         let frames = self.target.stopped_stack();
+        if self.target.is_waiting() {
+            let stack = self.modules.blame(&frames, FaultClass::Other);
+            (diagnosis.stack, diagnosis.called) = stack.for_people();
+            diagnosis.evidence.locus = Locus::Stack(stack.frames);
+            return Ok(Diagnosis { message: Some(Stopped::WAITING.to_owned()), ..diagnosis });
+        }
         let spinner = frames.iter().find_map(|frame| self.modules.of_frame(frame));
         let stopped = |target: &T| {
             let is_own = |frame: &&Frame| self.modules.of_frame(frame).map(ptr::from_ref) == spinner.map(ptr::from_ref);
             let stack = target.stopped_stack().iter().filter(is_own).filter_map(|frame| frame.offset).collect();
-            Stopped { stack, counts: target.stopped_counts() }
+            Stopped { stack, counts: target.stopped_counts(), is_waiting: false }
         };
         let late = stopped(&self.target);
         self.target.set_timeout(limit / EARLY_STOP_DIVISOR);

@@ -31,6 +31,9 @@ pub trait Subject: Target {
     /// After a hang: whether it was a promise that nothing can settle.
     fn is_stalled(&self) -> bool;
 
+    /// After a hang: whether it was a wait in a module that nothing can end.
+    fn is_waiting(&self) -> bool;
+
     /// After a hang: the calls in progress, innermost first.
     fn stopped_stack(&self) -> Vec<Frame>;
 
@@ -81,6 +84,10 @@ impl Subject for WasmTarget {
 
     fn is_stalled(&self) -> bool {
         false
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.stopped().is_waiting
     }
 
     fn stopped_stack(&self) -> Vec<Frame> {

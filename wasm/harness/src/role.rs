@@ -43,7 +43,7 @@ roles! {
     AsAbort "as_abort" "iiii:",
     Print "print" "ii:*",
     PrintC "print_c" "i:",
-    ResizeHeap "resize_heap" "i:i",
+    ResizeHeap "resize_heap" "i:i I:i",
     Memcpy "memcpy" "iii: iii:i",
     Invoke "invoke" "i*",
     Longjmp "longjmp" ": ii:",

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use wasm_analysis::AnalysedModule;
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{ConstExpr, Encode, ExportKind, Function, GlobalType, MemoryType, SectionId, TableType, ValType};
-use wasm_module::ExportId;
-use wasmparser::{BinaryReader, ExternalKind};
+use wasm_module::{ExportId, Module};
+use wasmparser::{BinaryReader, ExternalKind, TypeRef};
 
 /// The order that the format demands, without the start section, which is left out.
 const SECTION_ORDER: [SectionId; 12] = [
@@ -83,12 +84,35 @@ impl Additions {
         self.functions.first_index + self.functions.count
     }
 
+    /// The index that the next type will have.
+    pub fn next_type(&self) -> u32 {
+        self.types.first_index + self.types.count
+    }
+
     pub fn function_type(&mut self, params: &[ValType], results: &[ValType]) -> u32 {
         const FUNCTION_TYPE: u8 = 0x60;
         self.types.push(|bytes| {
             bytes.push(FUNCTION_TYPE);
             params.encode(bytes);
             results.encode(bytes);
+        })
+    }
+
+    /// A struct of immutable fields. Only one with no supertype can be extended.
+    pub fn struct_type(&mut self, supertype: Option<u32>, fields: &[ValType]) -> u32 {
+        const OPEN_TYPE: u8 = 0x50;
+        const FINAL_TYPE: u8 = 0x4f;
+        const STRUCT_TYPE: u8 = 0x5f;
+        const IMMUTABLE: u8 = 0;
+        self.types.push(|bytes| {
+            bytes.push(if supertype.is_some() { FINAL_TYPE } else { OPEN_TYPE });
+            supertype.as_slice().encode(bytes);
+            bytes.push(STRUCT_TYPE);
+            fields.len().encode(bytes);
+            for field in fields {
+                field.encode(bytes);
+                bytes.push(IMMUTABLE);
+            }
         })
     }
 
@@ -150,8 +174,11 @@ impl Additions {
                 None if added.count > 0 => (0, &[][..]),
                 None => continue,
             };
+            let unshared = unshared_items(module, id)?;
             if id == SectionId::Code {
                 items = bodies;
+            } else if let Some(unshared) = &unshared {
+                items = unshared;
             }
             let mut new_count = Vec::new();
             (count + added.count).encode(&mut new_count);
@@ -166,6 +193,27 @@ impl Additions {
         }
         Ok((binary, bodies_offset, self.export_names))
     }
+}
+
+/// The items of a section that may declare a shared memory, with the types that the memories are run with.
+fn unshared_items(module: &Module, section: SectionId) -> Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    match section {
+        _ if module.shared_memories.is_empty() => return Ok(None),
+        SectionId::Import => {
+            for import in &module.imports {
+                import.module.encode(&mut bytes);
+                import.name.encode(&mut bytes);
+                RoundtripReencoder.entity_type(import.ty)?.encode(&mut bytes);
+            }
+        }
+        SectionId::Memory => {
+            let imported = module.imports.iter().filter(|import| matches!(import.ty, TypeRef::Memory(_))).count();
+            module.memories[imported..].iter().for_each(|&memory| MemoryType::from(memory).encode(&mut bytes));
+        }
+        _ => return Ok(None),
+    }
+    Ok(Some(bytes))
 }
 
 fn split_count(contents: &[u8]) -> Result<(u32, &[u8])> {

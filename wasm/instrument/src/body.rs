@@ -6,6 +6,7 @@ use wasm_encoder::Encode;
 use wasmparser::{FuncValidator, FunctionBody, Result, ValidatorResources};
 
 use crate::facts::Facts;
+use crate::labels::Labels;
 use crate::rewriter::{Context, Output, Rewriter};
 
 pub fn rewrite(
@@ -18,13 +19,16 @@ pub fn rewrite(
     let first_site = output.sites.len();
     let function = validator.index();
     let edges = context.layout.edges.of(function).filter(|_| context.plan.counts_edges && !context.plan.untouched);
+    let has_legacy_try = context.module.body(function).is_some_and(|body| body.survey.has_legacy_try);
     let mut rewriter = Rewriter {
         context,
         output,
         facts: Facts::new(body, validator.len_locals())?,
         branch_edges: edges.clone().map(|(_, branches)| branches),
+        labels: has_legacy_try.then(|| Labels::of(body)).transpose()?,
         offset: 0,
         just_called: None,
+        presumed_edge: None,
         instructions: Vec::with_capacity(body.as_bytes().len() * 3),
         validator,
         spares: Vec::new(),

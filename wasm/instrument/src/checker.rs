@@ -40,7 +40,7 @@ impl Checker<'_> {
             Operator::Call { function_index } => {
                 self.sanitizer.heap.as_ref().is_some_and(|heap| heap.allocating.contains(function_index))
             }
-            _ => matches!(operator, Operator::CallIndirect { .. }),
+            _ => matches!(operator, Operator::CallIndirect { .. } | Operator::CallRef { .. }),
         })
     }
 }

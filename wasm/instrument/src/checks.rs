@@ -105,8 +105,8 @@ impl<'a> Rewriter<'a> {
                 self.copy_operands(&[ValType::I32; 4]);
             }
             _ => {
-                if let Some(access) = access_of(operator).filter(|access| access.memory == main) {
-                    self.check_access(checker, access);
+                if let Some(access) = access_of(operator) {
+                    self.check_access(checker, access, self.facts.operand(usize::from(access.value.is_some())));
                 }
             }
         }
@@ -137,10 +137,13 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    fn check_access(&mut self, checker: &Checker<'_>, access: Access) {
+    /// `operand` is what is known of the access's base.
+    pub fn check_access(&mut self, checker: &Checker<'_>, access: Access, operand: Operand) {
+        if !checker.checks_accesses || access.memory as usize != self.context.module.main_memory {
+            return;
+        }
         let Access { offset, bytes, writes, value, .. } = access;
         let what = if writes { BAD_WRITE } else { BAD_READ };
-        let operand = self.facts.operand(usize::from(value.is_some()));
         let watches_heap = checker.watches_heap(what) && !checker.header_reads.contains(&self.offset);
         if !watches_heap && !self.may_be_null(checker, access, operand) {
             return;
@@ -150,7 +153,7 @@ impl<'a> Rewriter<'a> {
             Operand::Constant(base) if u64::from(base as u32) + offset >= shadow_size::NULL_PAGE_BYTES.into() => return,
             Operand::Local { index, .. } if checker.frame.locals.contains(&index) => return,
             Operand::Local { index, .. } => index,
-            _ => self.copy_base(value),
+            _ => self.copy_base(access.memory, value),
         };
         if !watches_heap {
             self.facts.learn(access.memory, operand, self.offset, Fact::PastNull { from: offset });

@@ -5,7 +5,7 @@ use shim_target::{Comparison, ComparisonSink, Relation};
 use wasm_encoder::{Function, InstructionSink, ValType};
 
 use crate::additions::Additions;
-use crate::emit::{MemoryHelpers, ScratchMemory, push_memory_bytes, unaligned};
+use crate::emit::{MemoryHelpers, ScratchMemory, unaligned};
 use crate::layout::{COMPARISON_SITES, LOG_LENGTH, Layout};
 
 /// As many as a row of AFL++'s table holds.
@@ -119,14 +119,18 @@ impl Loggers {
             code.local_get(length).i32_eqz().br_if(0);
             for address in [left, right] {
                 code.local_get(address).i64_extend_i32_u().i64_const(STRING_BYTES as i64).i64_add();
-                push_memory_bytes(code, memory, helpers.visible_bytes);
+                helpers.size.push_bytes(code);
                 code.i64_gt_u().br_if(0);
             }
             start_entry(code, scratch, layout, tag, entry, STRINGS_ENTRY);
             code.local_get(entry).local_get(length).i32_store(field(4));
             for (address, start) in [(left, 8), (right, 8 + STRING_BYTES)] {
                 for offset in (0..STRING_BYTES).step_by(8) {
-                    code.local_get(entry).local_get(address).i64_load(unaligned(memory, offset));
+                    code.local_get(entry).local_get(address);
+                    if helpers.size.is_64 {
+                        code.i64_extend_i32_u();
+                    }
+                    code.i64_load(unaligned(memory, offset));
                     code.i64_store(field(start + offset));
                 }
             }

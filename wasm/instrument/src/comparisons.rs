@@ -14,6 +14,7 @@ use wasm_module::operators::comparison_of;
 use wasmparser::{BrTable, Operator, Result};
 
 use crate::comparison_log::{Loggers, NUMBER_TYPES, Tag, UNTIL_NUL};
+use crate::emit::value_type;
 use crate::facts::Operand;
 use crate::rewriter::Rewriter;
 
@@ -97,10 +98,11 @@ impl Rewriter<'_> {
         };
         let signature = module.signature(callee);
         let only_reads_bytes = body.survey.has_loop && body.survey.loads_bytes && !body.survey.stores_bytes;
-        let all_i32 = signature.params().iter().chain(signature.results()).all(|&ty| ty == wasmparser::ValType::I32);
+        let address = self.address_type(module.main_memory as u32);
+        let takes_addresses = signature.params().iter().all(|&ty| value_type(ty) == address);
         if !(only_reads_bytes
-            && all_i32
-            && signature.results().len() == 1
+            && takes_addresses
+            && signature.results() == [wasmparser::ValType::I32]
             && body.range.len() <= LONGEST_COMPARING_FUNCTION)
         {
             return;
@@ -111,13 +113,17 @@ impl Rewriter<'_> {
             4 => (2, Some(3)),
             _ => return,
         };
-        let arguments = self.copy_operands(&vec![ValType::I32; signature.params().len()]);
+        let arguments = self.copy_operands(&vec![address; signature.params().len()]);
         let mut code = self.code();
-        code.local_get(arguments[0]).local_get(arguments[right]);
-        match length {
-            Some(length) => code.local_get(arguments[length]),
-            None => code.i32_const(UNTIL_NUL),
-        };
+        for argument in [0, right].into_iter().chain(length) {
+            code.local_get(arguments[argument]);
+            if address == ValType::I64 {
+                code.i32_wrap_i64();
+            }
+        }
+        if length.is_none() {
+            code.i32_const(UNTIL_NUL);
+        }
         self.call_logger(logger, Relation::Equal, Tag::STRINGS, 1);
     }
 

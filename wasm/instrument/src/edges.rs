@@ -1,5 +1,5 @@
-//! Gives each edge a counter of its own: a function's entry, both ways out of `if` and `br_if`,
-//! each label of a `br_table`, a `br` back to a loop, and a throw.
+//! Gives each edge a counter of its own: a function's entry, both ways out of `if`, `br_if` and `br_on_*`,
+//! each label of a `br_table`, a `br` back to a loop, a throw, and a legacy handler.
 //!
 //! ```wat
 //! br_if $label      ;; becomes
@@ -19,9 +19,13 @@ use crate::rewriter::{Original, Rewriter, Spare};
 impl Rewriter<'_> {
     /// Adds one to an edge's counter, or to the one that nobody reads.
     pub fn count(&mut self, edge: Option<usize>) {
+        self.add_to_counter(edge, 1);
+    }
+
+    fn add_to_counter(&mut self, edge: Option<usize>, amount: i32) {
         let layout = self.context.layout;
         let counter = self.context.helpers.scratch.at(edge.map_or(layout.idle_counter(), |edge| layout.counter(edge)));
-        self.code().i32_const(0).i32_const(0).i32_load(counter).i32_const(1).i32_add().i32_store(counter);
+        self.code().i32_const(0).i32_const(0).i32_load(counter).i32_const(amount).i32_add().i32_store(counter);
     }
 
     fn next_edge(&mut self) -> usize {
@@ -46,7 +50,15 @@ impl Rewriter<'_> {
                 self.count_next();
             }
             Operator::Br { relative_depth } if self.label_is_loop(relative_depth) => self.count_next(),
-            Operator::Throw { .. } | Operator::ThrowRef => self.count_next(),
+            Operator::Throw { .. } | Operator::ThrowRef | Operator::Rethrow { .. } => self.count_next(),
+            Operator::BrOnNull { .. }
+            | Operator::BrOnNonNull { .. }
+            | Operator::BrOnCast { .. }
+            | Operator::BrOnCastFail { .. } => {
+                // Counting it as taken, and taking that back if it was not, needs no second test of the reference.
+                self.presumed_edge = Some(self.next_edge());
+                self.count(self.presumed_edge);
+            }
             Operator::BrIf { relative_depth } => return Ok(self.count_br_if(relative_depth)),
             Operator::BrTable { ref targets } => return self.count_br_table(targets),
             _ => {}
@@ -55,8 +67,14 @@ impl Rewriter<'_> {
     }
 
     pub fn count_after(&mut self, operator: &Operator<'_>) {
+        if let Some(taken) = self.presumed_edge.take() {
+            self.add_to_counter(Some(taken), -1);
+            self.count_next();
+        }
         match (operator, &self.branch_edges) {
-            (Operator::If { .. } | Operator::Else, Some(_)) => self.count_next(),
+            (Operator::If { .. } | Operator::Else | Operator::Catch { .. } | Operator::CatchAll, Some(_)) => {
+                self.count_next()
+            }
             (Operator::Loop { .. }, None) => self.count(None),
             _ => {}
         }
@@ -73,18 +91,19 @@ impl Rewriter<'_> {
             self.code().end().local_get(condition);
             return Original::Keep;
         }
+        let depth_inside = self.new_depth(label) + 1;
         if self.label_is_loop(label) {
             // The compiler lays out an `else` first, so going round again takes one jump and not two.
             let [taken, not_taken] = [self.next_edge(), self.next_edge()];
             self.code().i32_eqz().if_(BlockType::Empty).else_();
             self.count(Some(taken));
-            self.code().br(label + 1).end();
+            self.code().br(depth_inside).end();
             self.count(Some(not_taken));
             return Original::Replaced;
         }
         self.code().if_(BlockType::Empty);
         self.count_next();
-        self.code().br(label + 1).end();
+        self.code().br(depth_inside).end();
         self.count_next();
         Original::Replaced
     }
@@ -105,7 +124,8 @@ impl Rewriter<'_> {
         for (&label, blocks_open) in labels.iter().zip((0..labels.len() as u32).rev()) {
             self.code().end();
             self.count_next();
-            self.code().br(if only_count { blocks_open } else { label + blocks_open });
+            let depth = if only_count { blocks_open } else { self.new_depth(label) + blocks_open };
+            self.code().br(depth);
         }
         if only_count {
             self.code().end().local_get(index);

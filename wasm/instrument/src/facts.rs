@@ -133,11 +133,15 @@ impl Facts {
         let facts_before = self.known.len();
         match operator {
             Operator::Loop { .. } => self.scopes.push(Scope { facts_before, loop_start: offset }),
-            Operator::Block { .. } | Operator::If { .. } | Operator::TryTable { .. } => {
+            Operator::Block { .. } | Operator::If { .. } | Operator::TryTable { .. } | Operator::Try { .. } => {
                 self.scopes.push(Scope { facts_before, loop_start: self.loop_start() });
             }
-            Operator::Else => self.known.truncate(self.scopes.last().map_or(0, |scope| scope.facts_before)),
-            Operator::End => self.known.truncate(self.scopes.pop().map_or(0, |scope| scope.facts_before)),
+            Operator::Else | Operator::Catch { .. } | Operator::CatchAll => {
+                self.known.truncate(self.scopes.last().map_or(0, |scope| scope.facts_before))
+            }
+            Operator::End | Operator::Delegate { .. } => {
+                self.known.truncate(self.scopes.pop().map_or(0, |scope| scope.facts_before))
+            }
             _ => {}
         }
     }

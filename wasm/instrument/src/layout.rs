@@ -7,11 +7,17 @@ use wasm_module::PAGE_BYTES;
 
 use crate::plan::InstrumentPlan;
 
-/// Set once a table has grown or a segment was dropped, which only a fresh instance undoes.
+/// Set once something has changed that only a fresh instance undoes.
 pub const STRUCTURE_CHANGED: usize = 0;
+/// Set once a table was written or grown, or a segment was dropped.
 pub const TABLES_WRITTEN: usize = 1;
 /// Set once our own cap has refused to grow a memory.
 pub const GROWTH_REFUSED: usize = 2;
+/// Why added code has ended the run with `unreachable`, if it has: one of the values below.
+pub const STOP_REASON: usize = 3;
+pub const UNALIGNED_ATOMIC: u8 = 1;
+pub const UNSHARED_WAIT: u8 = 2;
+pub const ENDLESS_WAIT: u8 = 3;
 /// The offset in the site stack of the slot for the next function to be entered.
 pub const NEXT_FRAME: usize = 4;
 /// The bytes of the comparison log that are in use.

@@ -16,12 +16,7 @@ use crate::rewriter::{Original, Rewriter};
 
 impl Rewriter<'_> {
     pub fn guard_linked_state(&mut self, operator: &Operator<'_>) -> Original {
-        let context = self.context;
-        // The segment stays, so a module that goes on to use it gets its bytes and not a trap.
-        if context.plan.linked && matches!(operator, Operator::DataDrop { .. } | Operator::ElemDrop { .. }) {
-            return Original::Replaced;
-        }
-        let Some(linked) = &context.helpers.tables else {
+        let Some(linked) = &self.context.helpers.tables else {
             return Original::Keep;
         };
         let (table, operands) = match *operator {

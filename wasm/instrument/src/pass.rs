@@ -20,6 +20,8 @@ pub struct Instrumented {
     pub controls: Controls,
     pub sites: Sites,
     pub switches: Switches,
+    /// Whether it has garbage-collected types.
+    pub has_objects: bool,
     /// By [`ExportId`].
     pub export_names: Vec<String>,
     /// Each branch edge, in order, with the original offset of its instruction. A `br_if` has the
@@ -33,7 +35,8 @@ pub fn instrument(module: &AnalysedModule, plan: InstrumentPlan) -> Result<(Vec<
     let layout = Layout::new(module, &plan);
     let mut additions = Additions::new(module);
     let (helpers, controls) = Helpers::add(module, &plan, &layout, &mut additions)?;
-    let context = rewriter::Context { module, plan: &plan, layout: &layout, helpers: &helpers };
+    let first_block_type = additions.next_type();
+    let context = rewriter::Context { module, plan: &plan, layout: &layout, helpers: &helpers, first_block_type };
 
     let mut output = rewriter::Output::default();
     let mut validator = Validator::new_with_features(features_of(plan.engine));
@@ -46,8 +49,10 @@ pub fn instrument(module: &AnalysedModule, plan: InstrumentPlan) -> Result<(Vec<
         }
     }
 
-    let rewriter::Output { code, mut sites, switches, edge_offsets, .. } = output;
+    let rewriter::Output { code, mut sites, switches, edge_offsets, block_types, .. } = output;
+    block_types.iter().for_each(|(params, results)| _ = additions.function_type(params, results));
     let (binary, code_offset, export_names) = additions.assemble(module, &code)?;
     sites.place(code_offset, code.len());
-    Ok((binary, Instrumented { plan, layout, controls, sites, switches, export_names, edge_offsets }))
+    let has_objects = !module.object_types.is_empty();
+    Ok((binary, Instrumented { plan, layout, controls, sites, switches, has_objects, export_names, edge_offsets }))
 }

@@ -1,5 +1,7 @@
 //! What is built into a module, and the exports through which the host uses it.
 
+use std::collections::BTreeMap;
+
 use wasm_harness::Options;
 use wasm_module::{Engine, ExportId};
 
@@ -58,4 +60,6 @@ pub struct Controls {
     pub visible_bytes: Vec<ExportId>,
     /// In a linked module with tables, the table whose one slot takes the host's function to resize them.
     pub resizer: Option<ExportId>,
+    /// For each table whose growth a reset undoes, the i32 global with the number of its last slots that are hidden.
+    pub hidden_slots: BTreeMap<u32, ExportId>,
 }

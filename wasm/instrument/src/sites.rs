@@ -16,6 +16,9 @@ use crate::layout::NEXT_FRAME;
 use crate::rewriter::{Rewriter, Spare};
 use crate::site_table::Site;
 
+/// Starts the instructions of WasmGC, most of which can trap.
+const GC_PREFIX: u8 = 0xfb;
+
 impl Rewriter<'_> {
     pub fn enter_frame(&mut self) {
         if self.context.plan.interpreted {
@@ -28,24 +31,34 @@ impl Rewriter<'_> {
         self.note(self.offset, true);
     }
 
+    pub fn note_trap(&mut self) {
+        self.note(self.offset, false);
+    }
+
     pub fn note_if_trapping(&mut self, operator: &Operator<'_>) {
         match operator {
-            Operator::Call { .. } | Operator::CallIndirect { .. } => self.note_call(self.offset, 4),
+            Operator::Call { .. } | Operator::CallIndirect { .. } | Operator::CallRef { .. } => {
+                self.note_call(self.offset, 4)
+            }
             // The callee takes this function's place, even if it is an import.
             Operator::ReturnCall { .. } => self.note_call(0, 0),
-            Operator::ReturnCallIndirect { .. } => self.note_call(self.offset, 0),
+            Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } => self.note_call(self.offset, 0),
             Operator::Unreachable => {
                 self.output.sites.called_before.extend(self.just_called.map(|callee| (self.offset, callee)));
                 self.note(self.offset, false);
             }
             Operator::Throw { .. }
             | Operator::ThrowRef
+            | Operator::Rethrow { .. }
+            | Operator::RefAsNonNull
             | Operator::TableGet { .. }
             | Operator::TableSet { .. }
             | Operator::TableFill { .. }
             | Operator::TableInit { .. }
             | Operator::TableCopy { .. } => self.note(self.offset, false),
-            _ if is_trapping_arithmetic(operator) => self.note(self.offset, false),
+            _ if is_trapping_arithmetic(operator) || self.context.module.bytes[self.offset as usize] == GC_PREFIX => {
+                self.note_trap()
+            }
             _ => {}
         }
     }

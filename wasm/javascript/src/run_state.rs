@@ -17,6 +17,8 @@ pub enum Ending {
     Rejected(Rejection),
     /// The time was up, in these frames of a module.
     Hang(Vec<Frame>),
+    /// In a wait that nothing can end, with the frames of the modules.
+    Wait(Vec<Frame>),
     /// The program asked to exit with this status.
     Exit(i32),
     /// The package needs this part of Node, which we lack. It is named as in "node:child_process".

@@ -118,6 +118,11 @@ impl JavaScriptTarget {
         self.latest.1.is_stalled
     }
 
+    /// After a hang: whether it was a wait in a module that nothing can end.
+    pub fn is_waiting(&self) -> bool {
+        self.latest.1.is_waiting
+    }
+
     /// Why no memory check is made, if the harness fails to load under them.
     pub fn why_unchecked(&self) -> Option<&str> {
         self.unchecked.as_deref()

@@ -30,11 +30,13 @@ pub struct Verdict {
     pub hang_stack: Vec<Frame>,
     /// Whether the hang is a promise that nothing can settle.
     pub is_stalled: bool,
+    /// Whether it is a wait in a module that nothing can end.
+    pub is_waiting: bool,
 }
 
 impl From<Outcome> for Verdict {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, hang_stack: Vec::new(), is_stalled: false }
+        Self { outcome, hang_stack: Vec::new(), is_stalled: false, is_waiting: false }
     }
 }
 
@@ -63,6 +65,9 @@ impl Judge {
             }
             Ending::Rejected(rejection) => Outcome::Rejected(rejection).into(),
             Ending::Hang(frames) => Verdict { hang_stack: [frames, stack].concat(), ..Outcome::Hang.into() },
+            Ending::Wait(frames) => {
+                Verdict { hang_stack: [frames, stack].concat(), is_waiting: true, ..Outcome::Hang.into() }
+            }
             Ending::Exit(0) => Outcome::Ok.into(),
             Ending::Exit(status) if self.options.exit_is_crash => {
                 crash(crashes::EXIT, format!("exit status {status}"), stack).into()
@@ -105,6 +110,9 @@ impl Judge {
     pub fn early_end_of_top_level(&self, verdict: &Verdict) -> Error {
         let (stack, what) = match &verdict.outcome {
             Outcome::Hang if verdict.is_stalled => (&[][..], "awaits a promise that nothing can settle".to_owned()),
+            Outcome::Hang if verdict.is_waiting => {
+                (&verdict.hang_stack[..], "waits for a thread that does not exist".to_owned())
+            }
             Outcome::Hang => (&verdict.hang_stack[..], "did not finish in time".to_owned()),
             Outcome::Crash(crash) => (&crash.stack[..], format!("crashed: {}: {}", crash.kind.name(), crash.message)),
             Outcome::Rejected(rejection) => (&[][..], format!("failed: {}", rejection.message)),

@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod atomics;
+mod changes;
 mod features;
 pub mod files;
 mod host_throws;
@@ -14,8 +16,10 @@ pub mod operators;
 mod parse;
 mod survey;
 pub mod types;
+mod used_features;
 
-pub use features::{Engine, explain_invalid, features_of};
+pub use changes::{ObjectWrite, Segment};
+pub use features::{Engine, MissingFeature, explain_invalid, features_of};
 pub use mix::mix;
 pub use module::{Export, ExportId, Import, Module, PAGE_BYTES, position_of_export, reach};
 pub use near_names::suggest;

@@ -3,8 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use wasmparser::{BinaryReader, ExternalKind, FuncType, FunctionBody, GlobalType, MemoryType, TableType, TypeRef};
+use wasmparser::{
+    BinaryReader, CompositeInnerType, ExternalKind, FuncType, FunctionBody, GlobalType, MemoryType, StorageType,
+    TableType, TypeRef,
+};
 
+use crate::changes::{ObjectWrite, Segment};
 use crate::libraries;
 use crate::survey::Survey;
 
@@ -17,11 +21,18 @@ pub type ExportId = usize;
 #[derive(Default)]
 pub struct Module {
     pub bytes: Vec<u8>,
+    /// A struct or an array type has an empty signature here, and its place in `object_types`.
     pub types: Vec<FuncType>,
+    pub object_types: HashMap<u32, CompositeInnerType>,
     pub imports: Vec<Import>,
     /// Each function's index in `types`.
     pub functions: Vec<u32>,
+    /// A module runs on one thread, so no memory is marked as shared here or in `imports`.
     pub memories: Vec<MemoryType>,
+    /// The memories that the original declares as shared.
+    pub shared_memories: Vec<u32>,
+    /// Each tag's index in `types`.
+    pub tags: Vec<u32>,
     pub tables: Vec<TableType>,
     pub globals: Vec<GlobalType>,
     pub exports: Vec<Export>,
@@ -30,8 +41,13 @@ pub struct Module {
     pub data: Vec<DataSegment>,
     pub function_names: HashMap<u32, String>,
     pub sections: Vec<Section>,
-    /// The tables that some instruction writes.
+    /// The tables that some instruction writes or grows.
     pub written_tables: Vec<u32>,
+    pub grown_tables: Vec<u32>,
+    pub dropped_segments: Vec<Segment>,
+    pub object_writes: Vec<ObjectWrite>,
+    /// Whether its code turns references of its own into the host's, or the other way round.
+    pub converts_references: bool,
     pub start: Option<ExportId>,
     /// The global that points into a stack in linear memory.
     pub stack_pointer: Option<ExportId>,
@@ -125,6 +141,19 @@ impl Module {
     /// The function that holds the instruction at `offset`.
     pub fn function_at(&self, offset: u32) -> u32 {
         self.imported_function_count() + self.bodies.partition_point(|body| body.range.end <= offset as usize) as u32
+    }
+
+    /// The type of the field or the elements that are written, if there are such.
+    pub fn stored_by(&self, write: ObjectWrite) -> Option<StorageType> {
+        match (self.object_types.get(&write.object_type())?, write) {
+            (CompositeInnerType::Struct(ty), ObjectWrite::Field { field, .. }) => {
+                ty.fields.get(field as usize).map(|field| field.element_type)
+            }
+            (CompositeInnerType::Array(ty), ObjectWrite::Element { .. } | ObjectWrite::Range { .. }) => {
+                Some(ty.0.element_type)
+            }
+            _ => None,
+        }
     }
 
     pub fn is_libc(&self, function: u32) -> bool {

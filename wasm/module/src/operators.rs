@@ -117,6 +117,25 @@ pub fn comparison_of(operator: &Operator<'_>) -> Option<(ValType, Relation)> {
     Some((ty, relation))
 }
 
+/// The older instruction that has the same place in the flow of control, for code that only follows that flow.
+/// A handler is like an `else`: what comes before it jumps to the end, and it has an edge of its own.
+pub fn basic_control(operator: Operator<'_>) -> Operator<'_> {
+    use Operator::*;
+    match operator {
+        Try { blockty } => Block { blockty },
+        Catch { .. } | CatchAll => Else,
+        Delegate { .. } => End,
+        Rethrow { .. } => ThrowRef,
+        BrOnNull { relative_depth }
+        | BrOnNonNull { relative_depth }
+        | BrOnCast { relative_depth, .. }
+        | BrOnCastFail { relative_depth, .. } => BrIf { relative_depth },
+        CallRef { type_index } => CallIndirect { type_index, table_index: 0 },
+        ReturnCallRef { type_index } => ReturnCallIndirect { type_index, table_index: 0 },
+        other => other,
+    }
+}
+
 /// Up to the first fault, which the instrumenter reports.
 pub fn operators<'a>(module: &'a Module, body: &Body) -> impl Iterator<Item = Operator<'a>> + use<'a> {
     module.code(body).get_operators_reader().into_iter().flatten().map_while(Result::ok)

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use anyhow::Result;
 use wasmparser::{
-    DataKind, ExternalKind, KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, TypeRef, ValType,
-    Validator,
+    CompositeInnerType, DataKind, ExternalKind, FuncType, KnownCustom, MemoryType, Name, NameSectionReader, Operator,
+    Parser, Payload, TypeRef, ValType, Validator,
 };
 
 use crate::features::{Engine, explain_invalid, features_of};
@@ -51,7 +51,9 @@ impl Module {
         }
         match payload {
             Payload::TypeSection(types) => {
-                self.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?;
+                for group in types {
+                    group?.into_types().for_each(|ty| self.add_type(ty.composite_type.inner));
+                }
             }
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {
@@ -70,7 +72,12 @@ impl Module {
             }
             Payload::MemorySection(memories) => {
                 for memory in memories {
-                    self.memories.push(memory?);
+                    self.add_memory(memory?);
+                }
+            }
+            Payload::TagSection(tags) => {
+                for tag in tags {
+                    self.tags.push(tag?.func_type_idx);
                 }
             }
             Payload::GlobalSection(globals) => {
@@ -104,13 +111,31 @@ impl Module {
         Ok(())
     }
 
-    fn add_import(&mut self, import: wasmparser::Import<'_>) {
+    fn add_type(&mut self, ty: CompositeInnerType) {
+        self.types.push(match ty {
+            CompositeInnerType::Func(signature) => signature,
+            object => {
+                self.object_types.insert(self.types.len() as u32, object);
+                FuncType::new([], [])
+            }
+        });
+    }
+
+    /// Gives the type with which it is run.
+    fn add_memory(&mut self, ty: MemoryType) -> MemoryType {
+        self.shared_memories.extend(ty.shared.then_some(self.memories.len() as u32));
+        let unshared = MemoryType { shared: false, ..ty };
+        self.memories.push(unshared);
+        unshared
+    }
+
+    fn add_import(&mut self, mut import: wasmparser::Import<'_>) {
         match import.ty {
             TypeRef::Func(ty) | TypeRef::FuncExact(ty) => self.functions.push(ty),
             TypeRef::Table(ty) => self.tables.push(ty),
-            TypeRef::Memory(ty) => self.memories.push(ty),
+            TypeRef::Memory(ty) => import.ty = TypeRef::Memory(self.add_memory(ty)),
             TypeRef::Global(ty) => self.globals.push(ty),
-            TypeRef::Tag(_) => {}
+            TypeRef::Tag(tag) => self.tags.push(tag.func_type_idx),
         }
         self.imports.push(Import { module: import.module.to_owned(), name: import.name.to_owned(), ty: import.ty });
     }
@@ -119,9 +144,11 @@ impl Module {
         let mut address = None;
         if let DataKind::Active { offset_expr, .. } = segment.kind {
             let mut operators = offset_expr.get_operators_reader();
-            if let (Operator::I32Const { value }, Operator::End) = (operators.read()?, operators.read()?) {
-                address = Some(value as u32);
-            }
+            address = match (operators.read()?, operators.read()?) {
+                (Operator::I32Const { value }, Operator::End) => Some(value as u32),
+                (Operator::I64Const { value }, Operator::End) => value.try_into().ok(),
+                _ => None,
+            };
         }
         let end = segment.range.end as usize;
         self.data.push(DataSegment { address, range: end - segment.data.len()..end });
@@ -155,9 +182,12 @@ impl Module {
                 self.function_names.entry(export.index).or_insert_with(|| name.clone());
             }
         }
-        let tables = self.tables.len();
-        self.written_tables =
-            pending.uses.written_tables.into_iter().filter(|&table| (table as usize) < tables).collect();
+        let tables = ..self.tables.len() as u32;
+        self.written_tables = pending.uses.written_tables.range(tables).copied().collect();
+        self.grown_tables = pending.uses.grown_tables.range(tables).copied().collect();
+        self.dropped_segments = pending.uses.dropped_segments.into_iter().collect();
+        self.converts_references = pending.uses.converts_references;
+        self.object_writes = pending.uses.object_writes.into_iter().collect();
         if let Some(memory) = self.find_export(ExternalKind::Memory, "memory") {
             self.main_memory = self.exports[memory].index as usize;
         }

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wasmparser::{BrTable, FunctionBody, Operator, Result};
 
+use crate::changes::{ObjectWrite, Segment};
+
 #[derive(Default)]
 pub struct Survey {
     /// The ways out of its branches. Its entry is not among them.
     pub branch_edges: u32,
     pub has_loop: bool,
+    pub has_legacy_try: bool,
     pub loads_bytes: bool,
     pub stores_bytes: bool,
     /// The function that it calls as its last act.
@@ -20,6 +23,10 @@ pub struct Survey {
 #[derive(Default)]
 pub struct Uses {
     pub written_tables: BTreeSet<u32>,
+    pub grown_tables: BTreeSet<u32>,
+    pub dropped_segments: BTreeSet<Segment>,
+    pub object_writes: BTreeSet<ObjectWrite>,
+    pub converts_references: bool,
     /// How often each global has a constant taken from it, as a stack pointer has in a prologue.
     pub frames_reserved: BTreeMap<u32, u32>,
 }
@@ -58,20 +65,40 @@ pub fn survey(body: &FunctionBody<'_>, uses: &mut Uses) -> Result<Survey> {
                 label_is_loop.push(false);
                 survey.branch_edges += 2;
             }
-            Operator::End => drop(label_is_loop.pop()),
+            Operator::Try { .. } => {
+                label_is_loop.push(false);
+                survey.has_legacy_try = true;
+            }
+            Operator::End | Operator::Delegate { .. } => drop(label_is_loop.pop()),
             Operator::Br { relative_depth } => {
                 let goes_back = label_is_loop.iter().rev().nth(relative_depth as usize) == Some(&true);
                 survey.branch_edges += u32::from(goes_back);
             }
-            Operator::BrIf { .. } => survey.branch_edges += 2,
+            Operator::BrIf { .. }
+            | Operator::BrOnNull { .. }
+            | Operator::BrOnNonNull { .. }
+            | Operator::BrOnCast { .. }
+            | Operator::BrOnCastFail { .. } => survey.branch_edges += 2,
             Operator::BrTable { targets } => survey.branch_edges += distinct_targets(&targets)?.len() as u32,
-            Operator::Throw { .. } | Operator::ThrowRef => survey.branch_edges += 1,
+            Operator::Throw { .. }
+            | Operator::ThrowRef
+            | Operator::Rethrow { .. }
+            | Operator::Catch { .. }
+            | Operator::CatchAll => survey.branch_edges += 1,
             Operator::I32Load8U { .. } | Operator::I32Load8S { .. } => survey.loads_bytes = true,
             Operator::I32Store8 { .. } => survey.stores_bytes = true,
             Operator::TableSet { table }
             | Operator::TableFill { table }
             | Operator::TableInit { table, .. }
             | Operator::TableCopy { dst_table: table, .. } => drop(uses.written_tables.insert(table)),
+            Operator::TableGrow { table } => {
+                uses.written_tables.insert(table);
+                uses.grown_tables.insert(table);
+            }
+            Operator::DataDrop { data_index } => _ = uses.dropped_segments.insert(Segment::Data(data_index)),
+            Operator::ElemDrop { elem_index } => _ = uses.dropped_segments.insert(Segment::Element(elem_index)),
+            Operator::AnyConvertExtern | Operator::ExternConvertAny => uses.converts_references = true,
+            _ if let Some(write) = ObjectWrite::of(&operator) => _ = uses.object_writes.insert(write),
             _ => {}
         }
     }

@@ -120,6 +120,8 @@ impl Bindings {
 
 impl Binding {
     fn new(import: &Import, signature: &FuncType, role: Option<Role>) -> Self {
+        // The only reference that an import can give is null.
+        let role = if signature.results().iter().all(|ty| ty.is_defaultable()) { role } else { Some(Role::NoReturn) };
         let constant = match role {
             Some(Role::Number(number)) => Value::Integer(number),
             Some(Role::Float(number)) => Value::F64(number.to_bits()),

@@ -8,6 +8,10 @@ pub const OUT_OF_BOUNDS: CrashKind = CrashKind::new("out-of-bounds", Signal::Seg
 pub const UNREACHABLE: CrashKind = CrashKind::new("unreachable", Signal::IllegalInstruction);
 pub const INDIRECT_CALL: CrashKind = CrashKind::new("indirect-call", Signal::Segmentation);
 pub const INTEGER: CrashKind = CrashKind::new("integer", Signal::Arithmetic);
+/// A reference was null where it must not be, or failed a cast.
+pub const REFERENCE: CrashKind = CrashKind::new("reference", Signal::Segmentation);
+/// An atomic instruction was used on an address or a memory that does not allow it.
+pub const ATOMIC: CrashKind = CrashKind::new("atomic", Signal::Segmentation);
 pub const ABORT: CrashKind = CrashKind::new("abort", Signal::Abort);
 pub const EXCEPTION: CrashKind = CrashKind::new("exception", Signal::Abort);
 /// The engine's call stack ran out.

@@ -50,6 +50,12 @@ impl dyn Guest + '_ {
         (GuestMemory::new(bytes, host.scratch.marks(main)), &mut host.imports)
     }
 
+    /// Whether a slot of the first table is left from growth that a reset has undone. `size` counts those too.
+    pub fn hides_slot(&mut self, slot: u32, size: u64) -> bool {
+        let hidden = self.host().build.instrumented.controls.hidden_slots.get(&0).copied();
+        hidden.is_some_and(|hidden| u64::from(slot) + self.global(hidden) >= size)
+    }
+
     /// Grows the main memory to at least this size, within the limits. Says whether it did.
     pub fn grow_to(&mut self, bytes: u64) -> Result<bool, Stop> {
         let missing = bytes.saturating_sub(self.memory().0.len() as u64).div_ceil(wasm_module::PAGE_BYTES);
@@ -77,6 +83,7 @@ impl Host {
     /// What a call ends with once the engine has unwound for `cause`, or for an import's reason.
     pub fn stop(&mut self, cause: Option<Cause>, stack: impl FnOnce(&Self) -> Vec<u32>) -> Stop {
         let lost = || Cause::Broken(anyhow::anyhow!("the engine stopped without a reason"));
+        let cause = cause.map(|cause| cause.given_reason(self.scratch.stop_reason()));
         let mut stop = self.unwinding.take().unwrap_or_else(|| cause.unwrap_or_else(lost).into());
         if stop.stack.is_empty() {
             stop.stack = stack(self);

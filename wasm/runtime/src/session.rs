@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use shim_target::{ComparisonSink, Crash, Outcome, RAN_BYTE, SeenCoverage};
 use wasm_harness::{Options, Value};
 use wasm_instrument::comparison_log;
-use wasm_instrument::layout::GROWTH_REFUSED;
+use wasm_instrument::layout::{ENDLESS_WAIT, GROWTH_REFUSED};
 
 use crate::clock::{Clock, TimedInstance};
 use crate::engine::compiled::CompiledModule;
@@ -43,6 +43,12 @@ pub struct Stopped {
     pub stack: Vec<u32>,
     /// How often each edge was taken.
     pub counts: Vec<u32>,
+    /// Whether it had begun a wait that nothing can end, and so was stopped at once.
+    pub is_waiting: bool,
+}
+
+impl Stopped {
+    pub const WAITING: &str = "it waits with no time limit, and there is no other thread to wake it";
 }
 
 /// A memory check failed before the first input.
@@ -141,7 +147,8 @@ impl PreparedInstance {
             Ok(()) => Outcome::Ok,
             Err((action, ending)) => match failed_check::explain(self.instance.guest(), *ending) {
                 Ending::Stopped(Stop { cause: Cause::Interrupted, stack }) => {
-                    self.stopped = Stopped { stack, counts: self.instance.counters().to_vec() };
+                    let is_waiting = self.instance.guest().host().scratch.stop_reason() == ENDLESS_WAIT;
+                    self.stopped = Stopped { stack, counts: self.instance.counters().to_vec(), is_waiting };
                     Outcome::Hang
                 }
                 ending => judge(self.instance.guest(), &program.reject_messages, options, &action.text, ending)?,
@@ -185,6 +192,7 @@ fn explain_failed_setup(guest: &mut dyn Guest, step: &str, ending: Ending, limit
             let what = match cause {
                 Cause::Broken(error) => return error,
                 Cause::Trap(trap) => format!("the module trapped: {}", trap.describe().1),
+                Cause::Interrupted if host.scratch.stop_reason() == ENDLESS_WAIT => Stopped::WAITING.to_owned(),
                 Cause::Interrupted => format!("it was still running after {} s", limit.as_secs()),
                 Cause::UnknownImport(key) => format!("{key} was called, which never returns (see --import)"),
                 Cause::Exit(status) => format!("the module exited with status {status}"),

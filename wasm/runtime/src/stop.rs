@@ -1,6 +1,7 @@
 //! The ways in which a call ends without returning.
 
 use shim_target::CrashKind;
+use wasm_instrument::layout::{ENDLESS_WAIT, UNALIGNED_ATOMIC, UNSHARED_WAIT};
 use wasm_wasi::{Halt, OutOfBounds};
 
 use crate::crashes;
@@ -15,7 +16,7 @@ pub struct Stop {
 #[derive(Debug)]
 pub enum Cause {
     Trap(Trap),
-    /// By the clock or an interrupter.
+    /// By the clock or an interrupter, or in a wait that nothing can end.
     Interrupted,
     Exit(i32),
     /// An import turned the input down, with this text.
@@ -32,6 +33,18 @@ pub enum Cause {
     Thrown(String),
     /// A fault of ours or of the machine, which says nothing about the input.
     Broken(anyhow::Error),
+}
+
+impl Cause {
+    /// What an `unreachable` stands for, given the byte at `STOP_REASON` in the scratch memory.
+    pub fn given_reason(self, reason: u8) -> Self {
+        match (self, reason) {
+            (Self::Trap(Trap::Unreachable), UNALIGNED_ATOMIC) => Self::Trap(Trap::UnalignedAtomic),
+            (Self::Trap(Trap::Unreachable), UNSHARED_WAIT) => Self::Trap(Trap::UnsharedWait),
+            (Self::Trap(Trap::Unreachable), ENDLESS_WAIT) => Self::Interrupted,
+            (cause, _) => cause,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -66,7 +79,12 @@ pub enum Trap {
     Unreachable,
     StackExhausted,
     UncaughtException,
-    NullException,
+    NullReference,
+    FailedCast,
+    ArrayOutOfBounds,
+    NoRoomForObject,
+    UnalignedAtomic,
+    UnsharedWait,
 }
 
 impl Trap {
@@ -82,7 +100,14 @@ impl Trap {
             Self::Unreachable => (crashes::UNREACHABLE, "unreachable instruction executed"),
             Self::StackExhausted => (crashes::STACK_EXHAUSTED, "call stack exhausted"),
             Self::UncaughtException => (crashes::EXCEPTION, "uncaught exception"),
-            Self::NullException => (crashes::EXCEPTION, "throw of a null exception"),
+            Self::NullReference => (crashes::REFERENCE, "use of a null reference"),
+            Self::FailedCast => (crashes::REFERENCE, "cast of a reference to a type that it does not have"),
+            Self::ArrayOutOfBounds => (crashes::OUT_OF_BOUNDS, "array index out of bounds"),
+            Self::NoRoomForObject => {
+                (crashes::OUT_OF_MEMORY, "no room for a garbage-collected object within --max-memory")
+            }
+            Self::UnalignedAtomic => (crashes::ATOMIC, "atomic access to an unaligned address"),
+            Self::UnsharedWait => (crashes::ATOMIC, "wait on a memory that is not shared"),
         }
     }
 }

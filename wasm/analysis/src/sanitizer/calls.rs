@@ -111,7 +111,9 @@ impl Function {
             return;
         }
         match *operator {
-            CallIndirect { .. } | ReturnCallIndirect { .. } => self.calls_unknown = true,
+            CallIndirect { .. } | ReturnCallIndirect { .. } | CallRef { .. } | ReturnCallRef { .. } => {
+                self.calls_unknown = true
+            }
             GlobalGet { global_index } => _ = self.reads.insert(Variable::Global(global_index)),
             GlobalSet { global_index } => _ = self.writes.insert(Variable::Global(global_index)),
             MemoryFill { .. } | MemoryCopy { .. } | MemoryInit { .. } => self.writes_through_pointer = true,

@@ -12,10 +12,25 @@ use crate::sanitizer::null;
 use crate::sanitizer_facts::{Heap, Sanitizer, StackArea};
 use crate::shadow_size;
 
+const NO_64_BIT_CHECKS: &str = "memory is not checked: the checks know only 32-bit addresses";
+
 /// Prepares `module` for those of `checks` that suit it. `roles` are those of its imported functions.
 /// Fails only for a mistake in the harness.
 pub fn fit(module: &mut AnalysedModule, harness: &Harness, roles: &[Option<Role>], checks: Checks) -> Result<()> {
     if !checks.any() {
+        return Ok(());
+    }
+    if has_64_bit_memory(module) {
+        module.sanitizer = Some(Sanitizer {
+            heap: None,
+            stack: None,
+            guards_null: false,
+            // There is no such memory, so no check is built in.
+            shadow: module.memories.len() as u32,
+            copying_imports: HashSet::new(),
+            reading_imports: HashSet::new(),
+            gaps: vec![NO_64_BIT_CHECKS.to_owned()],
+        });
         return Ok(());
     }
     let graph = CallGraph::of(module)?;
@@ -45,7 +60,7 @@ pub fn fit(module: &mut AnalysedModule, harness: &Harness, roles: &[Option<Role>
 /// Gives any module the code of `checks`, with a heap that has no blocks and a stack that has no end.
 /// That must leave its behaviour as it is, so the pass can be tested on modules that suit no check.
 pub fn impose(module: &mut AnalysedModule, checks: Checks) {
-    if !checks.any() {
+    if !checks.any() || has_64_bit_memory(module) {
         return;
     }
     let pointer = module.globals.iter().position(|ty| ty.mutable && ty.content_type == ValType::I32);
@@ -61,6 +76,10 @@ pub fn impose(module: &mut AnalysedModule, checks: Checks) {
     });
 }
 
+fn has_64_bit_memory(module: &AnalysedModule) -> bool {
+    module.memories.iter().any(|memory| memory.memory64)
+}
+
 /// Gives the shadow's index. A module with no memory gets none.
 fn add_shadow(module: &mut AnalysedModule) -> u32 {
     let shadow = module.memories.len() as u32;
@@ -73,6 +92,9 @@ fn add_shadow(module: &mut AnalysedModule) -> u32 {
 
 /// The checks that `module` can have with no false report, and a sentence on each of the others.
 pub fn default_checks(module: &AnalysedModule, harness: &Harness) -> Result<(Checks, Vec<String>)> {
+    if has_64_bit_memory(module) {
+        return Ok((Checks::default(), vec![NO_64_BIT_CHECKS.to_owned()]));
+    }
     let graph = CallGraph::of(module)?;
     let heap = Heap::identify(module, &graph, harness)?.and_then(|heap| heap.doubt.map_or(Ok(()), Err));
     let stack = StackArea::of(module, &graph);

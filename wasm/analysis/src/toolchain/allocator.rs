@@ -22,10 +22,12 @@ pub fn infer(module: &mut AnalysedModule) -> Option<String> {
 /// How to call the function `name` as an allocator, if its type fits one.
 pub fn template_for(module: &AnalysedModule, name: &str) -> Option<String> {
     let signature = module.export_signature(module.find_callable(name)?);
-    let all_i32 = signature.params().iter().chain(signature.results()).all(|&ty| ty == ValType::I32);
+    let is_64 = module.memories.get(module.main_memory).is_some_and(|memory| memory.memory64);
+    let address = if is_64 { ValType::I64 } else { ValType::I32 };
+    let all_addresses = signature.params().iter().chain(signature.results()).all(|&ty| ty == address);
     let function = quoted(name);
     match (name, signature.params().len()) {
-        _ if !all_i32 || signature.results().len() != 1 => None,
+        _ if !all_addresses || signature.results().len() != 1 => None,
         ("__new" | "__alloc", 2) => Some(crate::toolchain::assemblyscript::allocator(module, name)),
         (_, 1) => Some(format!("{function}(@size)")),
         // The second parameter is an alignment, or a class.

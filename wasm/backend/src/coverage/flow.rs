@@ -85,6 +85,7 @@ impl Flow {
         let mut operators = body.get_operators_reader()?;
         while !operators.eof() {
             let (operator, offset) = operators.read_with_offset()?;
+            let operator = wasm_module::operators::basic_control(operator);
             let (offset, next) = (offset as u32, operators.original_position() as u32);
             let own;
             (own, edges) = edges.split_at(edges.iter().take_while(|edge| edge.0 == offset).count());

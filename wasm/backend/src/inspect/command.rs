@@ -133,6 +133,14 @@ fn comments(inspection: &Inspection, most: usize) -> Vec<String> {
     let mut lines = vec![
         format!("{}: {bytes}, {functions}", module.display()),
         format!("Toolchain:   {}", inspection.toolchain),
+        format!(
+            "Features:    {}",
+            if inspection.features.is_empty() {
+                "none beyond WebAssembly 1.0".to_owned()
+            } else {
+                inspection.features.join(", ")
+            }
+        ),
         format!("Allocator:   {}", inspection.allocator.as_deref().unwrap_or("none found; data goes in new pages")),
         format!("Initialiser: {}", if initialisers.is_empty() { "none".to_owned() } else { initialisers.join(", ") }),
     ];

@@ -17,6 +17,8 @@ const MOST_ENTRIES: usize = 8;
 
 pub struct Inspection {
     pub toolchain: &'static str,
+    /// The features of WebAssembly that it uses, beyond the first version.
+    pub features: Vec<&'static str>,
     pub glue: Option<PathBuf>,
     /// Whether it has imports or exports that only its glue could name.
     pub lacks_glue: bool,
@@ -88,6 +90,7 @@ pub fn inspect(given: &Harness) -> Result<Inspection> {
     };
     Ok(Inspection {
         toolchain: name_of(toolchain),
+        features: module.used_features(),
         lacks_glue: glue.is_none() && toolchain.has_glue(),
         glue: glue.map(|glue| glue.path),
         bytes: module.bytes.len(),

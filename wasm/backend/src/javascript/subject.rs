@@ -63,6 +63,10 @@ impl Subject for JavaScriptTarget {
         self.is_stalled()
     }
 
+    fn is_waiting(&self) -> bool {
+        self.is_waiting()
+    }
+
     fn stopped_stack(&self) -> Vec<Frame> {
         self.hang_stack().to_vec()
     }

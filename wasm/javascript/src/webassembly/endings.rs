@@ -12,7 +12,8 @@ pub fn ending_of(js: Context<'_>, trapped: Trapped) -> Ending {
     match linked(js, |linked| linked.judge(trapped, &RunState::of(js).output())) {
         Ok(Verdict { outcome: Outcome::Crash(crash), .. }) => Ending::Crash(crash),
         Ok(Verdict { outcome: Outcome::Rejected(rejection), .. }) => Ending::Rejected(rejection),
-        Ok(Verdict { outcome: Outcome::Hang, stack }) => Ending::Hang(stack),
+        Ok(Verdict { outcome: Outcome::Hang, stack, is_waiting: true }) => Ending::Wait(stack),
+        Ok(Verdict { outcome: Outcome::Hang, stack, .. }) => Ending::Hang(stack),
         Ok(Verdict { outcome, .. }) => Ending::Broken(anyhow!("a module's trap was judged as {}", outcome.name())),
         Err(error) => Ending::Broken(error),
     }

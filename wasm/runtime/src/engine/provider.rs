@@ -1,14 +1,14 @@
 //! Makes a small module that defines the memories, tables, globals and tags that another imports.
 //! It exports them in the order of those imports.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use wasm_analysis::AnalysedModule;
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{
     ExportKind, ExportSection, GlobalSection, MemorySection, TableSection, TagKind, TagSection, TagType, TypeSection,
 };
 use wasm_instrument::constant;
-use wasmparser::TypeRef;
+use wasmparser::{TypeRef, ValType};
 
 use crate::bindings::Bindings;
 
@@ -26,6 +26,11 @@ pub fn provider_for(module: &AnalysedModule, bindings: &Bindings) -> Result<Vec<
     let mut globals = GlobalSection::new();
     let mut exports = ExportSection::new();
     for (position, import) in module.imports.iter().enumerate() {
+        ensure!(
+            can_be_provided(module, import.ty),
+            "the import `{}` needs a typed reference, which steps cannot make; fuzz the module through its JavaScript",
+            import.key().escape_debug()
+        );
         let (kind, count) = match import.ty {
             TypeRef::Func(_) | TypeRef::FuncExact(_) => continue,
             TypeRef::Table(ty) => (ExportKind::Table, tables.table(convert.table_type(ty)?).len()),
@@ -49,4 +54,16 @@ pub fn provider_for(module: &AnalysedModule, bindings: &Bindings) -> Result<Vec<
     }
     provider.section(&globals).section(&exports);
     Ok(provider.finish())
+}
+
+/// The provider knows none of the module's types, and has no reference to give but null.
+fn can_be_provided(module: &AnalysedModule, ty: TypeRef) -> bool {
+    let is_abstract = |ty: &ValType| ty.as_reference_type().is_none_or(|ty| !ty.is_concrete_type_ref());
+    let can_start = |ty: ValType| is_abstract(&ty) && ty.is_defaultable();
+    match ty {
+        TypeRef::Table(table) => can_start(table.element_type.into()),
+        TypeRef::Global(global) => can_start(global.content_type),
+        TypeRef::Tag(tag) => module.types[tag.func_type_idx as usize].params().iter().all(is_abstract),
+        TypeRef::Func(_) | TypeRef::FuncExact(_) | TypeRef::Memory(_) => true,
+    }
 }

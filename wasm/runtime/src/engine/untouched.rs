@@ -27,8 +27,9 @@ pub fn on_tick(host: &Host) -> UpdateDeadline {
 }
 
 pub fn cap_memory(limits: StoreLimitsBuilder, instrumented: &Instrumented) -> StoreLimitsBuilder {
-    let Instrumented { plan, layout, .. } = instrumented;
-    match plan.untouched {
+    let Instrumented { plan, layout, has_objects, .. } = instrumented;
+    // Added code cannot cap the heap of garbage-collected objects either.
+    match plan.untouched || *has_objects {
         // The scratch memory is held to it too.
         true => limits.memory_size((plan.max_pages.max(layout.pages()) * PAGE_BYTES) as usize),
         false => limits,

@@ -134,6 +134,12 @@ fn from_val(value: &Val) -> u64 {
 impl<C: Access<State> + AsContextMut<Data = State>> Handle<C, State> {
     fn function(&mut self, callee: Callee) -> Result<Func, Trap> {
         match callee {
+            Callee::Slot(slot)
+                if let Some(size) = self.0.state().table.map(|table| table.size(&self.0))
+                    && <dyn Guest>::hides_slot(self, slot, size) =>
+            {
+                Err(Trap::TableOutOfBounds)
+            }
             Callee::Export(id) => self.0.state().exports[id].into_func().ok_or(Trap::NullFunction),
             Callee::Slot(slot) => match self.0.state().table.and_then(|table| table.get(&self.0, slot.into())) {
                 Some(Ref::Func(Nullable::Val(function))) => Ok(function),

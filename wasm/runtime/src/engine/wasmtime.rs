@@ -188,7 +188,8 @@ fn import_function(store: &mut Store<State>, ty: wasmtime::FuncType, index: u32,
             Ok(())
         })
     };
-    // SAFETY: `signature` is `ty`, and `call` writes each result with its type; references are null.
+    // SAFETY: `signature` is `ty`, and `call` writes each result with its type. References are null: an import
+    // with a result that cannot be null never returns, as `Bindings` sees to.
     unsafe { Func::new_unchecked(store, ty, call) }
 }
 
@@ -214,6 +215,10 @@ impl<C: Access<State> + AsContextMut<Data = State>> Handle<C, State> {
             return Ok(known);
         }
         let table = self.0.state().table.ok_or(Trap::TableOutOfBounds)?;
+        let size = table.size(&self.0);
+        if <dyn Guest>::hides_slot(self, slot, size) {
+            return Err(Trap::TableOutOfBounds);
+        }
         let element = table.get(&mut self.0, slot.into()).ok_or(Trap::TableOutOfBounds)?;
         let function = *element.as_func().flatten().ok_or(Trap::NullFunction)?;
         let item = self.item_of(function);
@@ -235,7 +240,8 @@ impl<C: Access<State> + AsContextMut<Data = State>> Handle<C, State> {
             wasmtime::ValType::F32 => ValType::F32,
             wasmtime::ValType::F64 => ValType::F64,
             wasmtime::ValType::V128 => ValType::V128,
-            wasmtime::ValType::Ref(_) => ValType::EXTERNREF,
+            wasmtime::ValType::Ref(ty) if ty.is_nullable() => ValType::EXTERNREF,
+            wasmtime::ValType::Ref(_) => ValType::Ref(wasmparser::RefType::EXTERN),
         };
         let ty = function.ty(&self.0);
         let signature = FuncType::new(ty.params().map(convert), ty.results().map(convert));
@@ -276,6 +282,7 @@ pub fn cause_of(error: &wasmtime::Error, trap: Option<Trap>, stop_flag: &StopFla
         Some(Trap::MemoryOutOfBounds) if stop_flag.is_raised() => Some(Cause::Interrupted),
         Some(trap) => Some(Cause::Trap(trap)),
         None if error.downcast_ref() == Some(&wasmtime::Trap::Interrupt) => Some(Cause::Interrupted),
+        None if error.is::<wasmtime::GcHeapOutOfMemory<()>>() => Some(Cause::Trap(Trap::NoRoomForObject)),
         None if error.is::<Unwind>() => None,
         None => Some(Cause::Broken(anyhow!("Wasmtime failed: {error:#}"))),
     }
@@ -306,7 +313,10 @@ pub fn trap_of(trap: wasmtime::Trap) -> Option<Trap> {
         wasmtime::Trap::BadConversionToInteger => Trap::InvalidConversion,
         wasmtime::Trap::UnreachableCodeReached => Trap::Unreachable,
         wasmtime::Trap::StackOverflow => Trap::StackExhausted,
-        wasmtime::Trap::NullReference => Trap::NullException,
+        wasmtime::Trap::NullReference => Trap::NullReference,
+        wasmtime::Trap::CastFailure => Trap::FailedCast,
+        wasmtime::Trap::ArrayOutOfBounds => Trap::ArrayOutOfBounds,
+        wasmtime::Trap::AllocationTooLarge => Trap::NoRoomForObject,
         _ => return None,
     })
 }
@@ -333,10 +343,13 @@ impl<C: Access<State> + AsContextMut<Data = State>> Guest for Handle<C, State> {
                 return Err(Cause::Trap(Trap::WrongSignature).into());
             }
             for ((slot, &value), &ty) in slots.iter_mut().zip(&*values).zip(signature.params()) {
+                if !ty.is_defaultable() {
+                    return Err(Cause::Broken(anyhow!("a step cannot pass a {ty}, which is never null")).into());
+                }
                 *slot = to_raw(ty, value);
             }
             // SAFETY: there is a slot for each parameter and result, and each argument has its
-            // parameter's type; references are null, and without typed references all are nullable.
+            // parameter's type; references are null, which the loop above has seen that they may be.
             if let Err(error) = unsafe { function.call_unchecked(&mut self.0, slots) } {
                 return Err(self.stop(error));
             }

@@ -58,6 +58,11 @@ impl Compiler {
         if module.tables.iter().any(|table| table.table64) {
             return Err(Refusal::Invalid("the module has a 64-bit table, which is not supported".to_owned()));
         }
+        // An external reference is passed as a bare number here.
+        if module.converts_references {
+            let reason = "the module shares garbage-collected objects (WasmGC) with JavaScript, which is not supported";
+            return Err(Refusal::Invalid(reason.to_owned()));
+        }
         let hash = Sha256::digest(bytes).iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte));
         let name = format!("wasm-{:08x}", hash >> 32);
         let harness = harness_for(&name);
@@ -73,7 +78,8 @@ impl Compiler {
         let roles: Vec<_> = bindings.functions.iter().map(|binding| binding.role).collect();
         fit::fit(&mut module, &harness, &roles, checks).map_err(invalid)?;
 
-        let coarse_marks = module.memories.iter().any(|memory| memory.initial * PAGE_BYTES > LARGE_MEMORY_BYTES);
+        let coarse_marks =
+            module.memories.iter().any(|memory| memory.initial.saturating_mul(PAGE_BYTES) > LARGE_MEMORY_BYTES);
         let plan = InstrumentPlan { coarse_marks, ..self.plan.clone() };
         let (binary, instrumented) = instrument(&module, plan).map_err(invalid)?;
         let code = match bytes.len() < LEAST_CACHED_BYTES {

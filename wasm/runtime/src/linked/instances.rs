@@ -186,7 +186,9 @@ impl Linked<'_> {
             externs,
             data,
             elements,
-            has_variables: module.globals.iter().any(|global| global.mutable),
+            has_variables: module.globals.iter().any(|global| global.mutable)
+                || !module.dropped_segments.is_empty()
+                || !module.object_writes.is_empty(),
             sole_global: None,
             part: None,
         };

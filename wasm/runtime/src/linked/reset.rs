@@ -1,7 +1,7 @@
 //! The state that set-up left, and the way back to it.
 
 use anyhow::{Result, ensure};
-use wasm_instrument::layout::TABLES_WRITTEN;
+use wasm_instrument::layout::{STRUCTURE_CHANGED, TABLES_WRITTEN};
 
 use crate::guest::Guest;
 use crate::linked::items::{GlobalId, InstanceId, Item, TableId};
@@ -59,6 +59,9 @@ impl Linked<'_> {
         if state.is_spoiled || !state.has_snapshot || state.made_in_runs > MOST_MADE_IN_RUNS {
             return Ok(false);
         }
+        if state.live.iter().any(|id| state.instances[id.index()].host.scratch.flag(STRUCTURE_CHANGED)) {
+            return Ok(false);
+        }
         // Whatever an instance imports is older than it, so the one that defines a thing has the last word.
         for place in (0..state.live.len()).rev() {
             let id = self.state().live[place];
@@ -95,7 +98,6 @@ impl Linked<'_> {
                 tables[record.tables[table as usize].index()].written = 0..u32::MAX;
             }
         }
-        record.host.scratch.clear_header();
         let controls = &record.module.build.instrumented.controls;
         let (restore, sole_global) = (controls.restore, controls.sole_global.zip(record.sole_global));
         if record.has_variables {
@@ -104,6 +106,7 @@ impl Linked<'_> {
                 guest.call_helper(restore, 0)?;
             }
         }
+        self.state().instances[id.index()].host.scratch.clear_header();
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use regex::RegexSet;
 use shim_target::{Frame, Outcome};
 use wasm_harness::Role;
+use wasm_instrument::layout::ENDLESS_WAIT;
 use wasm_instrument::shadow::FAULT;
 use wasm_wasi::abi::WasiFunction;
 
@@ -21,6 +22,8 @@ pub struct Verdict {
     pub outcome: Outcome,
     /// The modules' frames, innermost first. Each has its module's name as its file.
     pub stack: Vec<Frame>,
+    /// Whether a hang is a wait that nothing can end.
+    pub is_waiting: bool,
 }
 
 /// What a call of an import says, whatever the embedder then does.
@@ -104,6 +107,8 @@ impl Linked<'_> {
         let printed = &mut guest.host().imports.wasi.output;
         *printed = Default::default();
         printed.push(output);
+        let reason = guest.host().scratch.stop_reason();
+        let cause = cause.given_reason(reason);
         let ending = failed_check::explain(guest, Ending::Stopped(Stop { cause, stack: own }));
         let mut outcome = judge(guest, &RegexSet::empty(), &options, "a call", ending)?;
         if let Outcome::Crash(crash) = &mut outcome {
@@ -112,7 +117,7 @@ impl Linked<'_> {
                 frame.file = Some(self.module(module).name.clone());
             }
         }
-        Ok(Verdict { outcome, stack: frames })
+        Ok(Verdict { outcome, stack: frames, is_waiting: reason == ENDLESS_WAIT })
     }
 
     fn frame(&self, module: ModuleId, offset: u32) -> Frame {
@@ -125,7 +130,11 @@ impl Linked<'_> {
         let State { live, instances, .. } = self.state();
         live.iter().copied().max_by_key(|id| {
             let record = &instances[id.index()];
-            (record.host.scratch.word(FAULT) != 0, Some(record.id_of_module) == innermost, record.module.has_code())
+            (
+                record.host.scratch.word(FAULT) != 0 || record.host.scratch.stop_reason() != 0,
+                Some(record.id_of_module) == innermost,
+                record.module.has_code(),
+            )
         })
     }
 }

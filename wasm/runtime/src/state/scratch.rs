@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use byteorder::{ByteOrder, LittleEndian};
 use wasm_instrument::Instrumented;
-use wasm_instrument::layout::{HEADER_BYTES, LOG_LENGTH, Layout, MAX_FRAMES, NEXT_FRAME};
+use wasm_instrument::layout::{HEADER_BYTES, LOG_LENGTH, Layout, MAX_FRAMES, NEXT_FRAME, STOP_REASON};
 
 use crate::state::marks::Marks;
 
@@ -63,6 +63,10 @@ impl Scratch {
 
     pub fn flag(&self, offset: usize) -> bool {
         self.bytes()[offset] != 0
+    }
+
+    pub fn stop_reason(&self) -> u8 {
+        self.bytes()[STOP_REASON]
     }
 
     pub fn word(&self, offset: usize) -> u32 {

@@ -98,7 +98,8 @@ impl Loaded {
                 InstrumentPlan { comparisons: which == COMPARING, coarse_marks, ..InstrumentPlan::new(&self.options) };
             start(CompiledModule::new(self.module.clone(), self.bindings.clone(), plan)?)
         };
-        let starts_large = self.module.memories.iter().any(|memory| memory.initial * PAGE_BYTES > LARGE_MEMORY_BYTES);
+        let starts_large =
+            self.module.memories.iter().any(|memory| memory.initial.saturating_mul(PAGE_BYTES) > LARGE_MEMORY_BYTES);
         let mut session = start_new(starts_large)?;
         if !starts_large && session.largest_memory() as u64 > LARGE_MEMORY_BYTES {
             drop(session);

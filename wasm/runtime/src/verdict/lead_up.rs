@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 use wasm_analysis::AnalysedModule;
 use wasm_harness::Role;
 use wasm_module::distinct_targets;
+use wasm_module::operators::basic_control;
 use wasmparser::{Operator, Result};
 
 use crate::bindings::Bindings;
@@ -53,7 +54,10 @@ impl Action {
     fn of(operator: &Operator<'_>) -> Option<Self> {
         Some(match *operator {
             Operator::Call { function_index } | Operator::ReturnCall { function_index } => Self::Call(function_index),
-            Operator::CallIndirect { .. } | Operator::ReturnCallIndirect { .. } => Self::CallIndirect,
+            Operator::CallIndirect { .. }
+            | Operator::ReturnCallIndirect { .. }
+            | Operator::CallRef { .. }
+            | Operator::ReturnCallRef { .. } => Self::CallIndirect,
             Operator::MemoryGrow { .. } => Self::Grow,
             _ => return None,
         })
@@ -182,7 +186,7 @@ fn lead_up_to(module: &AnalysedModule, offset: u32) -> Result<Option<(LeadUp, Op
         }
     };
     while (operators.original_position() as u32) < offset {
-        match operators.read()? {
+        match basic_control(operators.read()?) {
             Operator::Block { .. } | Operator::TryTable { .. } => labels.push(Label::default()),
             Operator::Loop { .. } => labels.push(Label { is_loop: true, ..Label::default() }),
             Operator::If { .. } => {

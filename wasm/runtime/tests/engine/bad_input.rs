@@ -26,10 +26,10 @@ fn a_file_that_is_no_module_or_needs_too_much_is_refused() {
         (b"(module (func".to_vec(), "not valid WAT"),
         (b"\0asm\x0d\0\x01\0".to_vec(), "it is a component"),
         (with_f("(func (result i32))"), "not valid: type mismatch"),
-        (with_f("(memory 1 1 shared)"), "threads"),
-        (with_f("(memory i64 1)"), "64-bit memory"),
-        (with_f("(type (struct))"), "WasmGC"),
-        (with_f("(func try catch_all end)"), "legacy exception handling"),
+        (with_f("(memory 1 (pagesize 1))"), "uses custom page sizes, which is not supported"),
+        (with_f("(memory 1) (func (memory.discard (i32.const 0) (i32.const 0)))"), "uses memory control"),
+        (with_f("(global (shared i32) (i32.const 0))"), "uses shared-everything threads, which is not supported"),
+        (with_f("(type (func)) (type (cont 0))"), "uses stack switching, which is not supported"),
         (with_f("(memory 40000)"), "starts with 2500 MiB of memory, more than the 2048 MiB of --max-memory"),
         (with_f("(table 4000000000 funcref)"), "table"),
         (with_f("(memory 1) (data (i32.const 65535) \"ab\")"), "cannot instantiate"),
@@ -52,7 +52,27 @@ fn a_file_that_is_no_module_or_needs_too_much_is_refused() {
             assert!(error.contains(words), "{words}: {error}");
         }
     }
-    assert!(error_of(&with_f("(tag)"), Engine::Wasmi).contains("which wasmi lacks; use --engine wasmtime"));
+    for (fields, name) in [
+        ("(tag)", "exception handling"),
+        ("(func try catch_all end)", "legacy exception handling"),
+        ("(memory i64 1)", "64-bit memories or tables (memory64)"),
+        ("(func (param (ref func)))", "typed function references"),
+        ("(type (struct))", "garbage-collected types (WasmGC)"),
+    ] {
+        let error = error_of(&with_f(fields), Engine::Wasmi);
+        assert!(error.contains(&format!("uses {name}, which wasmi lacks; use --engine wasmtime")), "{error}");
+    }
+    for (fields, words) in [
+        (r#"(import "s" "text" (global (ref extern)))"#, "the import `s.text` needs a typed reference"),
+        ("(func try catch 7 end)", "not valid: unknown tag 7"),
+        ("(func block rethrow 0 end try delegate 0)", "not valid: invalid rethrow label"),
+        ("(func try delegate 5)", "not valid: unknown label"),
+        ("(type (struct)) (func unreachable struct.set 0 3)", "not valid: unknown field"),
+        ("(memory i64 0x1_0000_0000_0000)", "--max-memory"),
+    ] {
+        let error = error_of(&with_f(fields), Engine::Wasmtime);
+        assert!(error.contains(words), "{words}: {error}");
+    }
 }
 
 #[test]

@@ -7,38 +7,54 @@ use shim_target::{Crash, Outcome};
 use wasm_analysis::AnalysedModule;
 use wasm_analysis::sanitizer::fit;
 use wasm_encoder::reencode::{self, Reencode};
-use wasm_harness::{Checks, Options};
+use wasm_encoder::{CodeSection, Instruction};
+use wasm_harness::syntax::quoted;
+use wasm_harness::{Checks, Harness, Options, Step};
 use wasm_instrument::{InstrumentPlan, instrument};
 use wasm_module::types::scalar_of;
 use wasm_module::{Engine, Module};
 use wasm_runtime::{WasmTarget, crashes};
-use wasmparser::{ExternalKind, ValType};
+use wasmparser::{ExternalKind, FunctionBody, Operator, ValType};
 
 use crate::plain_engines::{Instrumented, Plain, Value, plain};
-use crate::support::{BOTH_FORMS_OF_CHECKS, ENGINES, Ran, function, options, run, try_start, try_start_imposing};
+use crate::support::{
+    BOTH_FORMS_OF_CHECKS, ENGINES, Ran, function, options, run, steps, try_start, try_start_imposing,
+};
 
-fn random_bytes(seed: u64, length: usize) -> Vec<u8> {
+pub fn random_bytes(seed: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
     TestRng::from_seed(RngAlgorithm::ChaCha, [seed.to_le_bytes(); 4].as_flattened()).fill_bytes(&mut bytes);
     bytes
 }
 
-fn generate(seed: u64, exceptions: bool, checks: Checks) -> Vec<u8> {
+/// What a generated module may use beyond what both engines have.
+#[derive(Clone, Copy, PartialEq)]
+enum Extra {
+    Nothing,
+    Exceptions,
+    Memory64,
+    Objects,
+}
+
+fn generate(seed: u64, extra: Extra, checks: Checks) -> Vec<u8> {
     use wasm_smith::{InstructionKind::*, InstructionKinds};
     let config = wasm_smith::Config {
         // Among all instructions, few are accesses.
-        allowed_instructions: match checks.any() {
-            true => InstructionKinds::new(&[NumericInt, Memory, Variable, Parametric, Control]),
-            false => InstructionKinds::all(),
+        allowed_instructions: match extra {
+            Extra::Memory64 => InstructionKinds::new(&[NumericInt, Memory, Table, Reference, Variable, Control]),
+            Extra::Objects => InstructionKinds::new(&[Aggregate, Table, Reference, Variable, MemoryInt, Control]),
+            _ if checks.any() => InstructionKinds::new(&[NumericInt, Memory, Variable, Parametric, Control]),
+            _ => InstructionKinds::all(),
         },
         canonicalize_nans: true,
         export_everything: true,
         // Most modules trap at once otherwise, and half of them should get further.
         disallow_traps: seed.is_multiple_of(2),
-        exceptions_enabled: exceptions,
-        gc_enabled: false,
+        exceptions_enabled: extra == Extra::Exceptions,
+        gc_enabled: extra == Extra::Objects,
+        extended_const_enabled: extra != Extra::Objects,
         threads_enabled: false,
-        memory64_enabled: false,
+        memory64_enabled: extra == Extra::Memory64,
         compact_imports_enabled: false,
         max_imports: 0,
         min_types: 3,
@@ -48,6 +64,7 @@ fn generate(seed: u64, exceptions: bool, checks: Checks) -> Vec<u8> {
         min_memories: 1,
         max_memories: 2,
         max_memory32_bytes: 8 << 16,
+        max_memory64_bytes: 8 << 16,
         memory_max_size_required: true,
         max_tables: 2,
         max_table_elements: 50,
@@ -59,12 +76,42 @@ fn generate(seed: u64, exceptions: bool, checks: Checks) -> Vec<u8> {
     let bytes = random_bytes(seed, 1 << 14);
     let mut module = wasm_smith::Module::new(config, &mut Unstructured::new(&bytes)).unwrap();
     module.ensure_termination(300).unwrap();
-    if !checks.any() {
-        return module.to_bytes();
+    let binary = if extra == Extra::Objects { rewrite(ShortArrays, &module.to_bytes()) } else { module.to_bytes() };
+    if checks.any() { rewrite(LowOffsets, &binary) } else { binary }
+}
+
+fn rewrite(mut pass: impl Reencode<Error = std::convert::Infallible>, binary: &[u8]) -> Vec<u8> {
+    let mut rewritten = wasm_encoder::Module::new();
+    pass.parse_core_module(&mut rewritten, wasmparser::Parser::new(0), binary).unwrap();
+    rewritten.finish()
+}
+
+/// Keeps the lengths of new arrays, which are spread over all numbers, to one byte.
+struct ShortArrays;
+
+impl Reencode for ShortArrays {
+    type Error = std::convert::Infallible;
+
+    /// Only for constant expressions.
+    fn instruction<'a>(&mut self, operator: Operator<'a>) -> Result<Instruction<'a>, reencode::Error> {
+        match operator {
+            Operator::I32Const { value } => Ok(Instruction::I32Const(value & 0xff)),
+            other => reencode::utils::instruction(self, other),
+        }
     }
-    let mut lowered = wasm_encoder::Module::new();
-    LowOffsets.parse_core_module(&mut lowered, wasmparser::Parser::new(0), &module.to_bytes()).unwrap();
-    lowered.finish()
+
+    fn parse_function_body(&mut self, code: &mut CodeSection, body: FunctionBody<'_>) -> Result<(), reencode::Error> {
+        let mut function = self.new_function_with_parsed_locals(&body)?;
+        for operator in body.get_operators_reader()? {
+            let operator = operator?;
+            if matches!(operator, Operator::ArrayNew { .. } | Operator::ArrayNewDefault { .. }) {
+                function.instructions().i32_const(0xff).i32_and();
+            }
+            function.instruction(&reencode::utils::instruction(self, operator)?);
+        }
+        code.function(&function);
+        Ok(())
+    }
 }
 
 /// Brings the offsets of accesses, which are spread over all memory, to either side of the null page's end.
@@ -104,8 +151,8 @@ fn state(runner: &mut dyn Plain, instance: usize, module: &AnalysedModule) -> (V
 }
 
 /// Gives the number of calls that returned.
-fn compare_with_original(engine: Engine, seed: u64, checks: Checks) -> usize {
-    let binary = generate(seed, engine == Engine::Wasmtime && seed.is_multiple_of(3), checks);
+fn compare_with_original(engine: Engine, seed: u64, extra: Extra, checks: Checks) -> usize {
+    let binary = generate(seed, extra, checks);
     let mut module = AnalysedModule::new(Module::parse(binary.clone(), engine).unwrap());
     // No host marks the null page here, so every check runs and must pass.
     fit::impose(&mut module, checks);
@@ -123,7 +170,9 @@ fn compare_with_original(engine: Engine, seed: u64, checks: Checks) -> usize {
         }
     };
     let mut returned = 0;
-    for (id, name) in module.named_exports(ExternalKind::Func) {
+    let takes_nulls =
+        |&(id, _): &(usize, &str)| module.export_signature(id).params().iter().all(ValType::is_defaultable);
+    for (id, name) in module.named_exports(ExternalKind::Func).filter(takes_nulls) {
         let arguments = arguments(module.export_signature(id).params(), seed + id as u64);
         let expected = runner.invoke(original, name, &arguments);
         assert_eq!(instrumented.invoke(runner, name, &arguments), expected, "seed {seed}");
@@ -139,7 +188,7 @@ fn observe(target: &mut WasmTarget, input: &[u8]) -> (Ran, [Vec<u8>; 2]) {
 
 /// Gives the outcomes of the runs that were compared.
 fn compare_engines_and_histories(seed: u64, checks: Checks) -> Vec<Outcome> {
-    let binary = generate(seed, false, checks);
+    let binary = generate(seed, Extra::Nothing, checks);
     let module = AnalysedModule::new(Module::parse(binary.clone(), Engine::Wasmi).unwrap());
     let is_typed =
         |&(id, _): &(usize, &str)| module.export_signature(id).params().iter().all(|&ty| scalar_of(ty).is_some());
@@ -202,7 +251,10 @@ fn compare_all(seeds: std::ops::Range<u64>, checks: impl Fn(u64) -> Checks) -> V
     let count = seeds.end - seeds.start;
     wasm_runtime::with_large_stack(|| {
         for engine in ENGINES {
-            let returned: usize = seeds.clone().map(|seed| compare_with_original(engine, seed, checks(seed))).sum();
+            let has_exceptions = |seed: u64| engine == Engine::Wasmtime && seed.is_multiple_of(3);
+            let extra = |seed| if has_exceptions(seed) { Extra::Exceptions } else { Extra::Nothing };
+            let returned: usize =
+                seeds.clone().map(|seed| compare_with_original(engine, seed, extra(seed), checks(seed))).sum();
             assert!(returned as u64 > count / 3, "only {returned} calls returned on {engine}");
         }
         let outcomes: Vec<_> = seeds.flat_map(|seed| compare_engines_and_histories(seed, checks(seed))).collect();
@@ -228,6 +280,49 @@ fn the_sanitizer_changes_nothing_but_to_report_null_accesses() {
     compare_sanitized(0..100);
 }
 
+/// Calls every export that takes only numbers, one after another. Gives whether there was a history to compare.
+fn compare_history_on_wasmtime(seed: u64, extra: Extra, checks: Checks) -> bool {
+    let binary = generate(seed, extra, checks);
+    let module = AnalysedModule::new(Module::parse(binary.clone(), Engine::Wasmtime).unwrap());
+    let calls = module.named_exports(ExternalKind::Func).filter_map(|(id, name)| {
+        let cut = |&ty| Some(format!("@{}()", scalar_of(ty)?.name()));
+        let arguments = module.export_signature(id).params().iter().map(cut).collect::<Option<Vec<_>>>()?;
+        Some(Step::from(format!("{}({})", quoted(name), arguments.join(", "))))
+    });
+    let harness = Harness { call: calls.collect(), ..steps(&[], &[]) };
+    // Most modules that do not start have a segment out of bounds.
+    let Ok(mut target) = try_start_imposing(&binary, &harness, &options(Engine::Wasmtime), checks) else {
+        return false;
+    };
+    for (round, length) in (0..).zip([160, 9, 0, 160]) {
+        let input = random_bytes(seed + round, length);
+        let fresh = observe(&mut target.duplicate().unwrap(), &input);
+        assert!(observe(&mut target, &input) == fresh, "seed {seed}: history matters");
+    }
+    true
+}
+
+fn compare_with_extra(extra: Extra, seeds: std::ops::Range<u64>) {
+    let checks = |seed: u64| [Checks::default(), Checks::ALL][(seed / 2 % 2) as usize];
+    let count = (seeds.end - seeds.start) as usize;
+    wasm_runtime::with_large_stack(|| {
+        let returned: usize =
+            seeds.clone().map(|seed| compare_with_original(Engine::Wasmtime, seed, extra, checks(seed))).sum();
+        let histories = seeds.filter(|&seed| compare_history_on_wasmtime(seed, extra, checks(seed))).count();
+        assert!(returned > count / 4 && histories > count / 5, "{returned} calls returned, {histories} histories");
+    });
+}
+
+#[test]
+fn instrumenting_and_the_history_change_nothing_with_memory64() {
+    compare_with_extra(Extra::Memory64, 0..80);
+}
+
+#[test]
+fn instrumenting_and_the_history_change_nothing_with_objects() {
+    compare_with_extra(Extra::Objects, 0..80);
+}
+
 #[test]
 fn a_trap_in_an_instruction_that_lost_its_offset_keeps_its_function() {
     assert_eq!(wasm_runtime::with_large_stack(|| compare_engines_and_histories(895, Checks::default())).len(), 4);
@@ -249,7 +344,7 @@ fn nor_does_the_sanitizer_on_many_more_modules() {
 fn a_damaged_module_is_refused_or_instrumented_to_a_valid_one() {
     let mut refused = 0;
     for seed in 0..100 {
-        let binary = generate(seed, true, Checks::default());
+        let binary = generate(seed, if seed % 4 == 0 { Extra::Objects } else { Extra::Exceptions }, Checks::default());
         for damage in random_bytes(seed, 3 * 40).as_chunks::<3>().0 {
             let mut binary = binary.clone();
             let at = usize::from(u16::from_le_bytes([damage[0], damage[1]])) % binary.len();

@@ -329,7 +329,6 @@ fn what_cannot_run_alone_is_refused_by_name() {
     for (part, words) in [
         (r#"(@custom "dylink.0" "")"#, ["dynamic linking", "statically linked"]),
         (r#"(import "GOT.mem" "errno" (global (mut i32)))"#, ["dynamic linking", "statically linked"]),
-        (r#"(import "env" "memory" (memory 1 1 shared))"#, ["threads", "single-threaded"]),
         (r#"(import "gojs" "runtime.wasmExit" (func (param i32)))"#, ["Go built for JavaScript", "wasip1"]),
     ] {
         let module = format!(r#"(module {part} (func (export "run")))"#);

@@ -4,8 +4,10 @@
 mod bad_input;
 mod comparisons;
 mod edges;
+mod features;
 mod generated;
 mod imports;
+mod legacy_exceptions;
 mod outcomes;
 mod plain_engines;
 mod reset;

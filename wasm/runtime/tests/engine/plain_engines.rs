@@ -2,7 +2,7 @@
 
 use wasm_analysis::AnalysedModule;
 use wasm_harness::Options;
-use wasm_instrument::layout::HEADER_BYTES;
+use wasm_instrument::layout::{HEADER_BYTES, STOP_REASON, UNALIGNED_ATOMIC};
 use wasm_instrument::{InstrumentPlan, instrument};
 use wasm_module::Engine;
 
@@ -13,9 +13,15 @@ pub enum Value {
     F32(u32),
     F64(u64),
     V128(u128),
-    Func { is_null: bool },
+    Func {
+        is_null: bool,
+    },
     Extern(Option<u32>),
-    OtherRef { is_null: bool },
+    OtherRef {
+        is_null: bool,
+    },
+    /// An `externref` with this number, as an `anyref`.
+    Host(u32),
 }
 
 /// Instances are numbered in the order in which they were made. An error is the engine's message.
@@ -58,7 +64,10 @@ impl Instrumented {
 
     pub fn invoke(&self, runner: &mut dyn Plain, name: &str, arguments: &[Value]) -> Result<Vec<Value>, String> {
         runner.memory(self.instance, &self.scratch)[..HEADER_BYTES].fill(0);
-        runner.invoke(self.instance, name, arguments)
+        runner.invoke(self.instance, name, arguments).map_err(|error| {
+            let is_unaligned = runner.memory(self.instance, &self.scratch)[STOP_REASON] == UNALIGNED_ATOMIC;
+            if is_unaligned { "unaligned atomic".to_owned() } else { error }
+        })
     }
 }
 
@@ -97,7 +106,9 @@ mod compiled {
                 Val::V128(bits) => Value::V128(bits.as_u128()),
                 Val::FuncRef(function) => Value::Func { is_null: function.is_none() },
                 Val::ExternRef(data) => {
-                    Value::Extern(data.map(|data| *data.data(&self.store).unwrap().unwrap().downcast_ref().unwrap()))
+                    // One that was made from an `anyref` holds no data.
+                    let number = |data: Rooted<ExternRef>| data.data(&self.store).unwrap()?.downcast_ref().copied();
+                    Value::Extern(data.map(|data| number(data).unwrap_or(u32::MAX)))
                 }
                 ref other => Value::OtherRef { is_null: other.ref_().is_some_and(|other| other.is_null()) },
             }
@@ -118,17 +129,21 @@ mod compiled {
 
         fn invoke(&mut self, instance: usize, name: &str, arguments: &[Value]) -> Result<Vec<Value>, String> {
             let function = self.instances[instance].get_func(&mut self.store, name).unwrap();
-            let write = |&value| match value {
+            let ty = function.ty(&self.store);
+            let write = |(&value, ty): (&Value, ValType)| match value {
                 Value::I32(value) => Val::I32(value),
                 Value::I64(value) => Val::I64(value),
                 Value::F32(bits) => Val::F32(bits),
                 Value::F64(bits) => Val::F64(bits),
                 Value::V128(bits) => Val::V128(bits.into()),
-                Value::Func { .. } => Val::FuncRef(None),
-                Value::Extern(data) => Val::ExternRef(data.map(|data| ExternRef::new(&mut self.store, data).unwrap())),
-                Value::OtherRef { .. } => Val::ExnRef(None),
+                Value::Extern(Some(data)) => ExternRef::new(&mut self.store, data).unwrap().into(),
+                Value::Host(data) => {
+                    let external = ExternRef::new(&mut self.store, data).unwrap();
+                    AnyRef::convert_extern(&mut self.store, external).unwrap().into()
+                }
+                _ => Val::null_ref(ty.unwrap_ref().heap_type()),
             };
-            let arguments: Vec<Val> = arguments.iter().map(write).collect();
+            let arguments: Vec<Val> = arguments.iter().zip(ty.params()).map(write).collect();
             let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
             let ending = function.call(&mut self.store, &arguments, &mut results);
             self.store.take_pending_exception();
@@ -203,7 +218,7 @@ mod interpreted {
                 Value::V128(bits) => Val::V128(bits.into()),
                 Value::Extern(Some(data)) => Val::ExternRef(Nullable::Val(ExternRef::new(&mut self.store, data))),
                 Value::Extern(None) => Val::ExternRef(Nullable::Null),
-                Value::Func { .. } | Value::OtherRef { .. } => Val::FuncRef(Nullable::Null),
+                Value::Func { .. } | Value::OtherRef { .. } | Value::Host(_) => Val::FuncRef(Nullable::Null),
             };
             let arguments: Vec<Val> = arguments.iter().map(write).collect();
             let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];

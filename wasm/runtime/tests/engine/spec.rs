@@ -125,6 +125,9 @@ impl Script {
                 let ending = self.execute(exec)?;
                 unless(ending.as_ref().is_err_and(|error| error.contains("exception")), &ending)
             }
+            WastDirective::AssertInvalid { message: "multiple memories", .. } => {
+                return Err("it forbids what a later proposal allows".to_owned());
+            }
             WastDirective::AssertInvalid { mut module, .. } | WastDirective::AssertMalformed { mut module, .. } => {
                 let binary = module.encode().map_err(|_| "the text is malformed, so there is no binary")?;
                 let module = Module::parse(binary, self.engine).map(AnalysedModule::new);
@@ -165,7 +168,8 @@ fn argument(argument: &WastArg<'_>) -> Value {
         WastArgCore::V128(value) => Value::V128(u128::from_le_bytes(value.to_le_bytes())),
         WastArgCore::RefNull(HeapType::Abstract { ty: AbstractHeapType::Extern, .. }) => Value::Extern(None),
         WastArgCore::RefNull(_) => Value::Func { is_null: true },
-        WastArgCore::RefExtern(data) | WastArgCore::RefHost(data) => Value::Extern(Some(*data)),
+        WastArgCore::RefExtern(data) => Value::Extern(Some(*data)),
+        WastArgCore::RefHost(data) => Value::Host(*data),
     }
 }
 
@@ -210,6 +214,15 @@ fn is(value: Value, expected: &WastRetCore<'_>) -> bool {
         (
             Value::Func { is_null: true } | Value::Extern(None) | Value::OtherRef { is_null: true },
             WastRetCore::RefNull(_),
+        ) => true,
+        (
+            Value::OtherRef { is_null: false },
+            WastRetCore::RefAny
+            | WastRetCore::RefEq
+            | WastRetCore::RefStruct
+            | WastRetCore::RefArray
+            | WastRetCore::RefI31
+            | WastRetCore::RefHost(_),
         ) => true,
         (Value::Func { is_null: false }, WastRetCore::RefFunc(_)) => true,
         (Value::Extern(Some(data)), WastRetCore::RefExtern(expected)) => {
@@ -257,12 +270,19 @@ fn run_suite(engine: Engine, checks: Checks, is_wanted: impl Fn(&TestFile<'_>) -
         Simd,
         TailCall,
         WideArithmetic,
+        FunctionReferences,
+        GC,
+        Memory64,
+        Threads,
     ];
     let mut tally = Tally::default();
     let mut seen = std::collections::HashSet::new();
     // A proposal's copy of a script is older than the spec's, and forbids what is now allowed.
     let files = spec(SpecVersion::V3).chain(proposals.into_iter().flat_map(proposal));
-    for file in files.filter(|file| seen.insert(file.name().to_owned()) || file.parent() != "reference-types") {
+    let is_older = |file: &TestFile<'_>| {
+        ["reference-types", "function-references", "memory64", "threads"].contains(&file.parent())
+    };
+    for file in files.filter(|file| seen.insert(file.name().to_owned()) || !is_older(file)) {
         if is_wanted(&file) {
             run_script(engine, checks, &file, &mut tally);
         }
@@ -273,13 +293,15 @@ fn run_suite(engine: Engine, checks: Checks, is_wanted: impl Fn(&TestFile<'_>) -
 }
 
 /// Each reason to skip a directive, and how often it applies on Wasmtime and on wasmi.
-const SKIPS: [(&str, [usize; 2]); 6] = [
+const SKIPS: [(&str, [usize; 2]); 8] = [
+    ("it forbids what a later proposal allows", [2, 2]),
     ("it makes several instances of one module", [21, 6]),
-    ("it tests linking or definitions, and runs no code", [166, 166]),
+    ("it tests linking or definitions, and runs no code", [174, 174]),
+    ("the module uses 64-bit memories or tables", [0, 794]),
     ("the module uses exception handling", [0, 106]),
-    ("the module uses garbage-collected types", [81, 79]),
-    ("the module uses typed function references", [354, 356]),
-    ("the text is malformed, so there is no binary", [1177, 1177]),
+    ("the module uses garbage-collected types", [0, 775]),
+    ("the module uses typed function references", [0, 356]),
+    ("the text is malformed, so there is no binary", [1237, 1237]),
 ];
 
 fn run_whole_suite(engine: Engine) {

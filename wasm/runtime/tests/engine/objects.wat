@@ -1,0 +1,67 @@
+;; Set-up makes objects of each kind. A run changes them as its three arguments say, and then sums all of them up.
+(module
+  (type $node (sub (struct (field $small (mut i8)) (field $next (mut (ref null $node))) (field $wide (mut i64)))))
+  (type $bytes (array (mut i16)))
+  (type $nodes (array (mut (ref $node))))
+  (type $number (func (result i32)))
+  (import "env" "text" (func $text (result (ref extern))))
+  (global $fixed (ref $node) (struct.new_default $node))
+  (global $latest (mut (ref $node)) (struct.new_default $node))
+  (global $bytes (ref $bytes) (array.new $bytes (i32.const 7) (i32.const 8)))
+  (global $nodes (ref $nodes) (array.new $nodes (global.get $fixed) (i32.const 4)))
+  (global $function (mut (ref $number)) (ref.func $one))
+  (table $any 1 anyref)
+  (data $data "0123456789abcdef")
+  (elem $elements (ref $node) (struct.new $node (i32.const 9) (ref.null none) (i64.const 9)))
+  (elem declare func $two)
+  (func $one (type $number) (i32.const 1))
+  (func $two (type $number) (i32.const 2))
+
+  (func (export "setup")
+    (struct.set $node $next (global.get $fixed) (struct.new $node (i32.const 3) (ref.null none) (i64.const 4)))
+    (array.set $nodes (global.get $nodes) (i32.const 1) (struct.get $node $next (global.get $fixed)) ref.as_non_null))
+
+  (func (export "change") (param $kind i32) (param $a i32) (param $b i32)
+    block block block block block block block block block block block block block block block
+    (br_table 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 (local.get $kind))
+    end (return (struct.set $node $small (array.get $nodes (global.get $nodes) (local.get $a)) (local.get $b)))
+    end (return (struct.set $node $wide (struct.get $node $next (global.get $latest)) (i64.const -1)))
+    end (global.set $latest (struct.new $node (local.get $b) (global.get $fixed) (i64.const 1)))
+        (return (array.set $nodes (global.get $nodes) (local.get $a) (global.get $latest)))
+    end (return (array.set $bytes (global.get $bytes) (local.get $a) (local.get $b)))
+    end (return (array.fill $bytes (global.get $bytes) (local.get $a) (i32.const 300) (local.get $b)))
+    end (return (array.copy $nodes $nodes (global.get $nodes) (local.get $a) (global.get $nodes) (i32.const 0) (local.get $b)))
+    end (return (array.init_data $bytes $data (global.get $bytes) (local.get $a) (i32.const 0) (local.get $b)))
+    end (return (array.init_elem $nodes $elements (global.get $nodes) (local.get $a) (i32.const 0) (i32.const 1)))
+    end (data.drop $data) (return (elem.drop $elements))
+    end (return (global.set $function (ref.func $two)))
+    end (return (drop (table.grow $any (ref.i31 (local.get $b)) (local.get $a))))
+    end (return (drop (ref.cast (ref $node) (table.get $any (local.get $a)))))
+    end ;; With much garbage, so that the collector moves what the log refers to.
+        (loop
+          (drop (array.new_default $bytes (i32.const 50)))
+          (struct.set $node $small (global.get $fixed) (local.get $a))
+          (br_if 0 (local.tee $a (i32.sub (local.get $a) (i32.const 1)))))
+        return
+    end (return (drop (array.new_default $bytes (local.get $a))))
+    end (drop (call $text)))
+
+  (func $weigh (param $sum i64) (param $node (ref null $node)) (result i64)
+    (block $end (loop $next
+      (br_on_null $end (local.get $node))
+      (i64.extend_i32_u (struct.get_u $node $small))
+      (i64.add (struct.get $node $wide (local.get $node)))
+      (local.set $sum (i64.add (i64.mul (local.get $sum) (i64.const 31))))
+      (local.set $node (struct.get $node $next (local.get $node)))
+      (br $next)))
+    (local.get $sum))
+
+  (func (export "sum") (result i64 i32 i32) (local $sum i64) (local $i i32)
+    (loop
+      (i64.extend_i32_u (array.get_u $bytes (global.get $bytes) (local.get $i)))
+      (i64.add (i64.mul (local.get $sum) (i64.const 31)))
+      (local.set $sum (call $weigh (array.get $nodes (global.get $nodes) (i32.shr_u (local.get $i) (i32.const 1)))))
+      (br_if 0 (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 8))))
+    (call $weigh (local.get $sum) (global.get $latest))
+    (call_ref $number (global.get $function))
+    (table.size $any)))
