@@ -18,7 +18,8 @@ use crate::verdict::{Judge, Verdict};
 use crate::webassembly::{self, Build, Modules};
 
 /// They are no seeds, so that every replay of a campaign starts from the same state.
-const WARM_UP_INPUTS: [&[u8]; 2] = [b"", b"a"];
+/// The long one shows a package that carries part of one input over to the next, as a stream does.
+const WARM_UP_INPUTS: [&[u8]; 3] = [&[b'a'; 300], b"", b"a"];
 const WARM_UP_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -14,7 +14,7 @@ const constants = {
 /** @type {any} */
 const zlib = { constants, ...constants };
 
-for (const name of ['deflate', 'inflate', 'deflateRaw', 'inflateRaw', 'gzip', 'gunzip', 'unzip']) {
+for (const name of ['deflate', 'inflate', 'deflateRaw', 'inflateRaw', 'gzip', 'gunzip', 'unzip', 'brotliDecompress']) {
   const convert = (zlib[`${name}Sync`] = (data, options) => {
     if (options?.dictionary) host.lack('zlib with a dictionary');
     const result = host.zlib(name, bytesOf(data), options?.level ?? -1);
@@ -39,6 +39,6 @@ for (const name of ['deflate', 'inflate', 'deflateRaw', 'inflateRaw', 'gzip', 'g
 module.exports = withLacking(
   zlib,
   'zlib',
-  `brotliCompress brotliCompressSync brotliDecompress brotliDecompressSync createBrotliCompress
-  createBrotliDecompress crc32 Deflate Inflate DeflateRaw InflateRaw Gzip Gunzip Unzip`,
+  `brotliCompress brotliCompressSync createBrotliCompress
+  crc32 Deflate Inflate DeflateRaw InflateRaw Gzip Gunzip Unzip`,
 );

@@ -64,6 +64,7 @@ fn convert(operation: &str, bytes: &[u8], level: Compression) -> io::Result<Vec<
         "deflateRaw" => Box::new(DeflateEncoder::new(bytes, level)),
         "gzip" => Box::new(GzEncoder::new(bytes, level)),
         "inflateRaw" => Box::new(DeflateDecoder::new(bytes)),
+        "brotliDecompress" => Box::new(brotli_decompressor::Decompressor::new(bytes, 1 << 16)),
         "gunzip" => Box::new(MultiGzDecoder::new(bytes)),
         "unzip" if bytes.starts_with(&GZIP_MAGIC) => Box::new(MultiGzDecoder::new(bytes)),
         _ => Box::new(ZlibDecoder::new(bytes)),

@@ -78,3 +78,14 @@ fn inputs_may_make_more_different_modules_than_a_store_keeps() {
         assert_eq!(harness.result(&[number as u8 % 128, (number / 128) as u8]), number.to_string());
     }
 }
+
+#[test]
+fn the_warm_up_leaves_nothing_in_a_module_that_reads_a_stream() {
+    let module = r#"(module (global $held (mut i32) (i32.const 0))
+        (func (export "blocks") (param $bytes i32) (result i32)
+            (local.set $bytes (i32.add (local.get $bytes) (global.get $held)))
+            (global.set $held (i32.rem_u (local.get $bytes) (i32.const 16)))
+            (i32.div_u (local.get $bytes) (i32.const 16))))"#;
+    let source = "const { blocks } = make(m); export const fuzz = (data) => blocks(data.length);";
+    assert_eq!(Harness::new(&[("m", module)], source).result(&[0; 15]), "0");
+}

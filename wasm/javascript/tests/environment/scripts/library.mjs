@@ -95,6 +95,7 @@ export const fuzz = check(
     (packed) => util.promisify(zlib.inflate)(Buffer.from(packed, 'hex')),
     ['789c4b4c4a0600024d0127', '789c4b4c', '0102030405'],
   ],
+  () => `${zlib.brotliDecompressSync(Buffer.from('1b1100f8a5c2c4428c000005', 'hex'))}`,
   async () => {
     const [emitter, seen] = [new EventEmitter(), []];
     const note = (value) => seen.push(value);
