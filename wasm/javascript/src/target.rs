@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use shim_target::{Checked, ComparisonSink, Frame, Interrupter, Outcome, Screened, SeenCoverage, Target};
+use shim_target::{Checked, ComparisonSink, Crash, Frame, Interrupter, Outcome, Screened, SeenCoverage, Target};
 use wasm_harness::Options;
 use wasm_runtime::{TraceEvent, crashes, with_large_stack};
 
@@ -19,7 +19,10 @@ use crate::webassembly::{self, Build, Modules};
 
 /// They are no seeds, so that every replay of a campaign starts from the same state.
 /// The long one shows a package that carries part of one input over to the next, as a stream does.
-const WARM_UP_INPUTS: [&[u8]; 3] = [&[b'a'; 300], b"", b"a"];
+const WARM_UP_INPUTS: [&[u8]; 3] = [LONG_WARM_UP_INPUT, b"", b"a"];
+const LONG_WARM_UP_INPUT: &[u8] =
+    b"the quick brown fox jumps over the lazy dog while five boxing wizards jump quickly \
+    and pack my box with five dozen liquor jugs so that a sphinx of black quartz may judge my vow";
 const WARM_UP_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +49,7 @@ pub struct JavaScriptTarget {
     confirmed: HashSet<u64>,
     /// Why the top level fails under the checks, if it does.
     unchecked: Option<String>,
+    has_tried_checks: bool,
     hang_counts: Vec<u32>,
 }
 
@@ -61,6 +65,7 @@ impl JavaScriptTarget {
             latest: (Role::Plain, Outcome::Ok.into()),
             confirmed: HashSet::new(),
             unchecked: None,
+            has_tried_checks: false,
             hang_counts: Vec::new(),
         };
         with_large_stack(|| target.ready(Role::Plain).map(drop))?;
@@ -199,12 +204,41 @@ impl JavaScriptTarget {
     /// The role in which inputs are checked, prepared.
     fn checking_role(&mut self) -> Role {
         if self.unchecked.is_none() && self.modules.adds_checks() {
-            match self.ready(Role::Checked) {
-                Ok(_) => return Role::Checked,
+            match self.ready_checks() {
+                Ok(()) => return Role::Checked,
                 Err(error) => self.unchecked = Some(format!("{error:#}")),
             }
         }
         Role::Cold
+    }
+
+    /// Glue that keeps a variable at address 0 would fail the null check on every input, and hide all that follows.
+    fn ready_checks(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.has_tried_checks, true)
+            && let Some(crash) = self.constant_null_access()?
+        {
+            self.modules.forgo_null_check(format!("the package's glue leads to a {} for any input", crash.message));
+            self.realms[Role::Checked as usize] = None;
+        }
+        self.ready(Role::Checked).map(drop)
+    }
+
+    /// An access through null that each warm-up input meets, in a call that the harness did not make itself.
+    fn constant_null_access(&mut self) -> Result<Option<Box<Crash>>> {
+        let harness = self.files().shown(self.files().harness()).display().to_string();
+        let mut found: Option<Box<Crash>> = None;
+        for input in WARM_UP_INPUTS {
+            let Outcome::Crash(crash) = self.ready(Role::Checked)?.feed(input)?.outcome else {
+                return Ok(None);
+            };
+            let caller = crash.stack.iter().find(|frame| frame.offset.is_none()).and_then(|frame| frame.file.as_ref());
+            let is_another = found.is_some_and(|earlier| earlier.site != crash.site);
+            if crash.kind != crashes::NULL_ACCESS || is_another || caller.is_none_or(|file| *file == harness) {
+                return Ok(None);
+            }
+            found = Some(crash);
+        }
+        Ok(found)
     }
 
     fn run_checks(&mut self, input: &[u8]) -> Result<Checked> {

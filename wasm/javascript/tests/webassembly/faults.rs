@@ -108,3 +108,28 @@ fn the_default_checks_see_silent_faults_and_let_the_glue_be() {
     let options = Options { sanitize: Checks::ALL, timeout_ms: 20_000, ..Options::default() };
     assert_eq!(Harness::with(&options, &[("m", COMPILED)], GLUE).unwrap().crash(b"null").kind, crashes::NULL_ACCESS);
 }
+
+#[test]
+fn glue_that_always_uses_address_zero_loses_only_the_null_check() {
+    let body = "load(0); stackAlloc(data.length);";
+    let source = |function: &str| {
+        format!(
+            "const {{ stackAlloc, load }} = make(m, {{ memory: new WebAssembly.Memory({{ initial: 2 }}) }});
+            const work = {function};
+            export const fuzz = (data) => work(load, stackAlloc, data);"
+        )
+    };
+    let kind = |harness: &mut Harness, input: &[u8]| match harness.target.check(input).unwrap() {
+        Checked::Failed(crash) => Some(crash.kind),
+        _ => None,
+    };
+    // Code from a string is in no file of the harness's, as a package's is not.
+    let mut glue = Harness::new(&[("m", COMPILED)], &source(&format!("Function('load, stackAlloc, data', '{body}')")));
+    assert_eq!([kind(&mut glue, b"x"), kind(&mut glue, &[1; 69_500])], [None, Some(crashes::STACK_OVERFLOW)]);
+    let checks = glue.target.modules().active_checks();
+    assert_eq!(checks.names, ["stack"]);
+    assert!(checks.gaps.concat().contains("read of 1 byte at 0x0"), "{checks:?}");
+
+    let mut own = Harness::new(&[("m", COMPILED)], &source(&format!("(load, stackAlloc, data) => {{ {body} }}")));
+    assert_eq!(kind(&mut own, b"x"), Some(crashes::NULL_ACCESS));
+}

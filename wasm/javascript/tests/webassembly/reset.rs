@@ -82,10 +82,9 @@ fn inputs_may_make_more_different_modules_than_a_store_keeps() {
 #[test]
 fn the_warm_up_leaves_nothing_in_a_module_that_reads_a_stream() {
     let module = r#"(module (global $held (mut i32) (i32.const 0))
-        (func (export "blocks") (param $bytes i32) (result i32)
-            (local.set $bytes (i32.add (local.get $bytes) (global.get $held)))
-            (global.set $held (i32.rem_u (local.get $bytes) (i32.const 16)))
-            (i32.div_u (local.get $bytes) (i32.const 16))))"#;
-    let source = "const { blocks } = make(m); export const fuzz = (data) => blocks(data.length);";
-    assert_eq!(Harness::new(&[("m", module)], source).result(&[0; 15]), "0");
+        (func (export "end") (param $bytes i32) (result i32)
+            (global.set $held (i32.add (local.get $bytes) (global.get $held)))
+            (select (global.get $held) (i32.const 0) (i32.ge_u (local.get $bytes) (i32.const 32)))))"#;
+    let source = "const { end } = make(m); export const fuzz = (data) => end(data.length);";
+    assert_eq!(Harness::new(&[("m", module)], source).result(&[0; 40]), "40");
 }

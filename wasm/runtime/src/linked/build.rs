@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use wasm_analysis::AnalysedModule;
 use wasm_analysis::sanitizer::fit;
 use wasm_analysis::toolchain::recognise::find_true_names;
-use wasm_harness::Options;
+use wasm_harness::{Checks, Options};
 use wasm_instrument::{InstrumentPlan, instrument};
 use wasm_module::{Module, PAGE_BYTES};
 use wasmparser::ExternalKind;
@@ -40,16 +40,17 @@ pub struct Compiler {
     pub mappings: Arc<Mappings>,
     pub options: Options,
     pub purpose: Purpose,
+    may_check_null: bool,
     plan: InstrumentPlan,
 }
 
 impl Compiler {
-    pub fn new(options: &Options, purpose: Purpose) -> Result<Self> {
+    pub fn new(options: &Options, purpose: Purpose, may_check_null: bool) -> Result<Self> {
         let options = Options { without_coverage: purpose == Purpose::Checked, ..options.clone() };
         let comparisons = purpose == Purpose::Comparing;
         let plan = InstrumentPlan { linked: true, comparisons, ..InstrumentPlan::new(&options) };
         let (engine, mappings) = engine_for(&plan, STACK_BYTES)?;
-        Ok(Self { engine, mappings, options, purpose, plan })
+        Ok(Self { engine, mappings, options, purpose, may_check_null, plan })
     }
 
     pub fn load(&self, bytes: &[u8]) -> Result<LoadedModule, Refusal> {
@@ -72,7 +73,10 @@ impl Compiler {
         find_true_names(&mut module, None);
         let bindings = Arc::new(Bindings::new(&module, &harness)?);
         let checks = match self.purpose {
-            Purpose::Checked => default_checks(&module, &name).map(|(checks, _)| checks).unwrap_or_default(),
+            Purpose::Checked => {
+                let (checks, _) = default_checks(&module, &name).unwrap_or_default();
+                Checks { null: checks.null && self.may_check_null, ..checks }
+            }
             Purpose::Plain | Purpose::Comparing => self.options.sanitize,
         };
         let roles: Vec<_> = bindings.functions.iter().map(|binding| binding.role).collect();

@@ -38,6 +38,8 @@ struct Catalog {
     lasting: Vec<(Purpose, Arc<LoadedModule>)>,
     /// The modules that inputs have made, which go with their store.
     passing: Vec<Weak<LoadedModule>>,
+    /// Why no module is to have the null check by default.
+    null_gap: Option<String>,
 }
 
 impl Modules {
@@ -121,7 +123,19 @@ impl Modules {
             let prefix = if modules.len() > 1 { format!("in {}, ", loaded.name) } else { String::new() };
             all_gaps.extend(gaps.iter().map(|gap| format!("{prefix}{gap}")));
         }
+        if let Some(reason) = &self.catalog().null_gap {
+            all.null = false;
+            all_gaps.push(format!("the null page is not checked: {reason}"));
+        }
         (all, all_gaps)
+    }
+
+    /// Leaves the null check out of each store for [`Purpose::Checked`] that is made from now on.
+    pub fn forgo_null_check(&self, reason: String) {
+        let mut catalog = self.catalog();
+        catalog.null_gap = Some(reason);
+        catalog.compilers.retain(|compiler| compiler.purpose != Purpose::Checked);
+        catalog.lasting.retain(|(purpose, _)| *purpose != Purpose::Checked);
     }
 
     /// Gives the limit before.
@@ -147,11 +161,11 @@ impl Modules {
     }
 
     pub(super) fn compiler(&self, purpose: Purpose) -> Result<Arc<Compiler>> {
-        let compilers = &mut self.catalog().compilers;
+        let Catalog { compilers, null_gap, .. } = &mut *self.catalog();
         if let Some(known) = compilers.iter().find(|compiler| compiler.purpose == purpose) {
             return Ok(known.clone());
         }
-        let compiler = Arc::new(Compiler::new(&self.0.options, purpose)?);
+        let compiler = Arc::new(Compiler::new(&self.0.options, purpose, null_gap.is_none())?);
         compilers.push(compiler.clone());
         Ok(compiler)
     }
