@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 
 use super::host::Host;
 use super::scripts::{SCRIPTS, START};
-use super::{binary, files, modules, text, urls, wasi};
+use super::{binary, fast_text, files, modules, text, urls, wasi};
 use crate::part::Part;
 use crate::quickjs::{Call, Context, Js, Native, Value};
 use crate::run_state::{Ending, RunState, end};
@@ -18,6 +18,7 @@ impl Part for Host {
         let host = js.functions(&natives.concat())?;
         host.set("harness", js.string(&self.view.harness().to_string_lossy())?)?;
         host.set("directory", js.string(&self.view.folder().to_string_lossy())?)?;
+        fast_text::install(js)?;
         js.set_loader::<modules::Imports>();
         let scripts = js.eval("node:start", START)?.call(&js.undefined(), &[host])?;
         self.buffer_class.set(Some(js.keep(scripts.get("Bytes")?)?));

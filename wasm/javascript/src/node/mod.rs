@@ -1,6 +1,7 @@
 //! The parts of Node that packages use. They are written in `js/node`, over the native functions here.
 
 mod binary;
+mod fast_text;
 mod files;
 mod host;
 mod install;

@@ -1,5 +1,6 @@
 //! Native functions for the loader, and the engine's hooks for `import`.
 
+use super::fast_text::with_native_copies;
 use super::files::{contents, unavailable};
 use super::host::Host;
 use super::scripts::SCRIPTS;
@@ -36,7 +37,7 @@ impl Loader for Imports {
             _ => loader::source_text(&contents(js, name)?).into_owned(),
         };
         let was_compiling = host.is_compiling.replace(true);
-        let compiled = js.compile_module(name, &source);
+        let compiled = js.compile_module(name, &with_native_copies(&source));
         host.is_compiling.set(was_compiling);
         let module = match compiled {
             Err(thrown) if !js.is_halted() => {
@@ -91,7 +92,7 @@ fn with_source<'js>(call: Call<'js>, work: impl FnOnce(&str, &str) -> Js<Value<'
 
 fn compile_script(call: Call<'_>) -> Js<Value<'_>> {
     let (path, parameters) = (call.arg(0).to_text()?, "exports, require, module, __filename, __dirname");
-    compile_function(call.js, &path, parameters, &loader::source_text(&contents(call.js, &path)?))
+    compile_function(call.js, &path, parameters, &with_native_copies(&loader::source_text(&contents(call.js, &path)?)))
 }
 
 fn parse_json(call: Call<'_>) -> Js<Value<'_>> {

@@ -43,11 +43,11 @@ struct Snapshot {
     resets: u32,
 }
 
-/// The class of a block of at least `bytes`, and its size. There are four classes to each doubling.
+/// The class of a block that holds `bytes`, and its size with the header. There are four classes to each doubling.
 fn class_of(bytes: usize) -> (usize, usize) {
     let shift = (bytes.max(65) - 1).ilog2() - 2;
     let steps = bytes.max(65).div_ceil(1 << shift);
-    (4 * shift as usize + steps - 5, steps << shift)
+    (4 * shift as usize + steps - 5, HEADER_BYTES + (steps << shift))
 }
 
 impl Arena {
@@ -133,7 +133,7 @@ impl Arena {
     }
 
     fn allocate(&self, bytes: usize) -> *mut c_void {
-        let (class, size) = class_of(bytes.min(self.limit) + HEADER_BYTES);
+        let (class, size) = class_of(bytes.min(self.limit));
         let mut block = self.free[class].get();
         if self.used() + size > self.limit || (block.is_null() && self.top.get() + size > self.mapping.len()) {
             self.ran_out.set(true);
@@ -197,7 +197,7 @@ unsafe extern "C" fn free(arena: *mut c_void, pointer: *mut c_void) {
             if size > SPARE_BYTES {
                 discard(pointer.cast(), size - HEADER_BYTES);
             }
-            block.add(1).cast::<*mut usize>().write(arena.free[class_of(size).0].replace(block));
+            block.add(1).cast::<*mut usize>().write(arena.free[class_of(size - HEADER_BYTES).0].replace(block));
         }
     }
 }
