@@ -168,14 +168,14 @@ fn a_server_runs_the_harness_and_the_campaign_outlives_it() {
 #[test]
 fn bad_input_gets_one_message_with_its_place() {
     let user = user();
-    user.write("node_modules/native/package.json", r#"{"main": "addon.node"}"#);
+    user.write("node_modules/native/index.js", "\nmodule.exports = require('./addon.node');");
     user.write("node_modules/native/addon.node", "\x7fELF");
     for (source, causes) in [
         ("\nexport function fuzz( {", &["bad.mjs:2", "SyntaxError"][..]),
         ("\nimport 'absent';\nexport function fuzz() {}", &["bad.mjs:2", "absent"]),
         ("export function other() {}", &["bad.mjs", "`fuzz`"]),
         ("export function fuzz() {}\n\nnull.x;", &["bad.mjs:3", "TypeError"]),
-        ("\nimport 'native';\nexport function fuzz() {}", &["bad.mjs:2", "addon"]),
+        ("\nimport 'native';\nexport function fuzz() {}", &["native/index.js:2", "native addon"]),
         (
             "import p from 'node:child_process';\nexport const fuzz = () => p.execSync('true');",
             &["bad.mjs:", "child_process"],

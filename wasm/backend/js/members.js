@@ -1,4 +1,5 @@
 // Lists what can be called or awaited in a package. `inspect` puts this at the end of its trial harness.
+/* exported listMembers */
 
 /**
  * @typedef {object} Member
@@ -13,7 +14,7 @@
  * @param {number} depth How many properties deep to look.
  * @returns {string} The members as JSON, the nearest first.
  */
-export function listMembers(root, depth) {
+function listMembers(root, depth) {
   const mostMembers = 2000;
   // Emscripten's helpers take addresses, and so would give false crashes.
   const internal = /^(_|HEAP|dynCall|stack[A-Z]|wasm[A-Z]|UTF\d|stringTo|asm$|FS($|_)|c(call|wrap)$|[gs]etValue$)/;

@@ -16,9 +16,16 @@ const LONGEST_REASON: usize = 160;
 pub struct Score {
     accepted_seeds: usize,
     /// The edges that the seeds reach and junk does not. Start-up code would otherwise beat a parser.
-    pub edges_from_seeds: usize,
-    pub edges: usize,
+    edges_from_seeds: usize,
+    edges: usize,
     seeds: usize,
+}
+
+impl Score {
+    /// Whether it accepts as many seeds as `other`, and they reach at least this share of what they do there.
+    pub fn comes_near(self, other: Self, percent: usize) -> bool {
+        self.accepted_seeds >= other.accepted_seeds && 100 * self.edges_from_seeds >= percent * other.edges_from_seeds
+    }
 }
 
 /// As in "1,200 edges" or "1,200 edges; accepts 2 of 3 seeds".
@@ -32,8 +39,8 @@ impl fmt::Display for Score {
     }
 }
 
-/// Why a way of calling is not offered. The later ones tell the user more.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Why a way of calling is not offered.
+#[derive(Clone, Debug)]
 pub enum Flaw {
     IgnoresInput,
     CannotRun(String),
@@ -43,6 +50,16 @@ pub enum Flaw {
 }
 
 impl Flaw {
+    /// Higher for one that tells the user more.
+    pub fn weight(&self) -> u8 {
+        match self {
+            Self::IgnoresInput => 0,
+            Self::RejectsSeeds(_) => 1,
+            Self::CannotRun(_) => 2,
+            Self::CrashesOnJunk(_) | Self::CrashesOnSeed(_) => 3,
+        }
+    }
+
     pub fn of_error(error: &anyhow::Error) -> Self {
         Self::CannotRun(format!("{error:#}"))
     }

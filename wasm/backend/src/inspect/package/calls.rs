@@ -14,6 +14,9 @@ const MOST_CALLEES: usize = 150;
 const MOST_INSTANCES: usize = 12;
 /// Of the best calls, whose results may have a method that does the real work.
 const MOST_FOLLOWED: usize = 3;
+/// A method is added if the call by itself reaches less than this share.
+const FOLLOWED_PERCENT: usize = 80;
+const EQUAL_PERCENT: usize = 95;
 const MOST_METHODS: usize = 30;
 const MOST_HINTS: usize = 3;
 const LONGEST_HINT: usize = 16;
@@ -42,8 +45,7 @@ impl CallSearch<'_> {
         let longer: Vec<_> =
             calls.iter().take(MOST_FOLLOWED).filter_map(|(call, score)| self.follow(call, *score)).collect();
         calls.extend(longer);
-        calls.sort_by_key(|(_, score)| Reverse(*score));
-        calls
+        best_first(calls)
     }
 
     fn best_call(&mut self, callee: &Member) -> Option<(String, Score)> {
@@ -52,6 +54,10 @@ impl CallSearch<'_> {
         if lists.is_empty() {
             let shapes: &[_] = if callee.arity > 1 { &["$", "$, {}", "'input', $"] } else { &["$"] };
             lists.extend(shapes.iter().flat_map(|shape| [TEXT, BYTES].map(|input| shape.replace('$', input))));
+        }
+        if self.seeds.iter().all(|seed| str::from_utf8(seed).is_err()) && lists.iter().any(|list| !list.contains(TEXT))
+        {
+            lists.retain(|list| !list.contains(TEXT));
         }
         let call = |list: &str| format!("{}{}({list})", if is_class { "new " } else { "" }, callee.path);
         let (mut working, mut flaws) = (Vec::new(), Vec::new());
@@ -68,9 +74,9 @@ impl CallSearch<'_> {
             working
                 .extend(calls.filter_map(|call| self.bench.score(&call, self.seeds).ok().map(|score| (call, score))));
         }
-        let failure = flaws.into_iter().next().filter(|_| working.is_empty());
+        let failure = flaws.into_iter().min_by_key(|(flaw, _)| Reverse(flaw.weight())).filter(|_| working.is_empty());
         self.failures.extend(failure.map(|(flaw, list)| (reads_input(&callee.name), flaw, call(list))));
-        working.into_iter().min_by_key(|(_, score)| Reverse(*score))
+        best_first(working).into_iter().next()
     }
 
     /// The call with a method of its result, if one adds much, as rendering does to parsing.
@@ -82,8 +88,17 @@ impl CallSearch<'_> {
         let calls = methods.iter().take(MOST_METHODS).map(|method| format!("{}()", method.path));
         let scored = calls.filter_map(|call| self.bench.score(&call, self.seeds).ok().map(|score| (call, score)));
         let best = scored.min_by_key(|(_, score)| Reverse(*score));
-        best.filter(|(_, longer)| 4 * longer.edges_from_seeds > 5 * score.edges_from_seeds)
+        best.filter(|(_, longer)| !score.comes_near(*longer, FOLLOWED_PERCENT))
     }
+}
+
+/// Of the calls that are about as good as the best, the plainest comes first.
+fn best_first(mut calls: Vec<(String, Score)>) -> Vec<(String, Score)> {
+    calls.sort_by_key(|(_, score)| Reverse(*score));
+    let equals = calls.iter().take_while(|(_, score)| score.comes_near(calls[0].1, EQUAL_PERCENT)).count();
+    // Text or bytes is for the coverage to decide.
+    calls[..equals].sort_by_key(|(call, _)| call.replace(TEXT, BYTES).matches(['.', ',']).count());
+    calls
 }
 
 fn is_housekeeping(member: &Member) -> bool {

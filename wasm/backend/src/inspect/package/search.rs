@@ -22,12 +22,15 @@ const MOST_STARTING_CALLS: usize = 2;
 /// As in `pkg.Document.parse`.
 const MEMBER_DEPTH: usize = 2;
 const MOST_RUNNERS_UP: usize = 4;
+/// A call that reaches less than this share of what the best does is no runner-up.
+const RUNNER_UP_PERCENT: usize = 25;
+const FALLBACK_PERCENT: usize = 75;
 const MOST_FAILURES_SHOWN: usize = 5;
 
 /// The text of a harness that runs in the current folder. The error says why there is none.
 pub fn draft_harness(package: &Package, seeds: &[Vec<u8>]) -> Result<String> {
     let declarations = Declarations::new(&package.declarations);
-    let mut search = Search { package, declarations, seeds, failures: Vec::new() };
+    let mut search = Search { package, declarations, seeds, failures: Vec::new(), fallback: None };
     for entry in &package.entries {
         let setup =
             Setup { specifier: entry.specifier.clone(), is_for_browsers: entry.is_for_browsers, steps: Vec::new() };
@@ -35,8 +38,11 @@ pub fn draft_harness(package: &Package, seeds: &[Vec<u8>]) -> Result<String> {
             return Ok(harness);
         }
     }
+    if let Some((harness, _)) = search.fallback {
+        return Ok(harness);
+    }
     let mut failures = search.failures;
-    failures.sort_by_key(|(is_likely, flaw, _)| Reverse((*is_likely, *flaw != Flaw::IgnoresInput)));
+    failures.sort_by_key(|(is_likely, flaw, _)| Reverse((*is_likely, flaw.weight())));
     let mut seen = std::collections::BTreeSet::new();
     let lines = failures.iter().filter(|(.., call)| seen.insert(call)).take(MOST_FAILURES_SHOWN);
     let lines: String = lines.map(|(_, flaw, call)| format!("\n  {call}: {flaw}")).collect();
@@ -52,6 +58,8 @@ struct Search<'a> {
     declarations: Declarations,
     seeds: &'a [Vec<u8>],
     failures: Vec<(bool, Flaw, String)>,
+    /// A harness that leaves loading the module to the first call. Node may need the `init` that it lacks.
+    fallback: Option<(String, Score)>,
 }
 
 impl Search<'_> {
@@ -72,8 +80,14 @@ impl Search<'_> {
             };
             let (declarations, seeds, failures) = (&self.declarations, self.seeds, &mut self.failures);
             let calls = CallSearch { bench: &mut bench, declarations, seeds, failures }.working_calls(&members);
-            if let Some(harness) = self.best_harness(&setup, &mut bench, calls) {
-                return Some(harness);
+            match self.best_harness(&setup, &mut bench, calls) {
+                Some(found) if !bench.starts_with_module => _ = self.fallback.get_or_insert(found),
+                Some((harness, score))
+                    if self.fallback.as_ref().is_none_or(|(_, best)| score.comes_near(*best, FALLBACK_PERCENT)) =>
+                {
+                    return Some(harness);
+                }
+                _ => {}
             }
             if calls_made < MOST_STARTING_CALLS {
                 let calls = starting_calls(self.package, &self.declarations, &setup, &members);
@@ -83,9 +97,17 @@ impl Search<'_> {
         None
     }
 
-    fn best_harness(&mut self, setup: &Setup, bench: &mut Workbench, calls: Vec<(String, Score)>) -> Option<String> {
-        let mut sound = Vec::new();
+    fn best_harness(
+        &mut self,
+        setup: &Setup,
+        bench: &mut Workbench,
+        calls: Vec<(String, Score)>,
+    ) -> Option<(String, Score)> {
+        let mut sound: Vec<(bool, String, Score)> = Vec::new();
         for (call, score) in calls {
+            if sound.first().is_some_and(|(_, _, best)| !score.comes_near(*best, RUNNER_UP_PERCENT)) {
+                continue;
+            }
             match bench.vet(&call, self.seeds) {
                 Ok(()) => {
                     sound.push((bench.gives_promise(&call, &self.seeds[0]) || call.starts_with("(await"), call, score))
@@ -111,7 +133,7 @@ impl Search<'_> {
                     let seeds = count(self.seeds.len(), "seed", "seeds");
                     let heading =
                         format!("The call of {} that covers most, tried on {seeds}: {score}.", self.package.name);
-                    return Some(format!("{}\n{text}", comment(&heading)));
+                    return Some((format!("{}\n{text}", comment(&heading)), *score));
                 }
                 Err(flaw) => self.failures.push((true, flaw, call.clone())),
             }

@@ -42,7 +42,11 @@ pub enum MemberKind {
     Promise,
 }
 
-pub struct Workbench(ModuleRunner<JavaScriptTarget>);
+pub struct Workbench {
+    runner: ModuleRunner<JavaScriptTarget>,
+    /// Whether the set-up by itself loads a module.
+    pub starts_with_module: bool,
+}
 
 /// Loads a harness as if it were a file in the current folder.
 pub fn start_harness(text: &str) -> Result<ModuleRunner<JavaScriptTarget>> {
@@ -54,7 +58,8 @@ pub fn start_harness(text: &str) -> Result<ModuleRunner<JavaScriptTarget>> {
 
 impl Workbench {
     pub fn start(setup: &Setup) -> Result<Self> {
-        start_harness(&setup.harness(&format!("{EVALUATE}\n{LIST_MEMBERS}"), true)).map(Self)
+        let runner = start_harness(&setup.harness(&format!("{EVALUATE}\n{LIST_MEMBERS}"), true))?;
+        Ok(Self { starts_with_module: !runner.target.modules().loaded().is_empty(), runner })
     }
 
     /// Of the value of `root`, down to `depth`. Empty if `root` fails.
@@ -72,19 +77,19 @@ impl Workbench {
     }
 
     pub fn score(&mut self, call: &str, seeds: &[Vec<u8>]) -> Result<Score, Flaw> {
-        let score = Attempt { runner: &mut self.0, prefix: &prefix(call) }.score(seeds);
+        let score = Attempt { runner: &mut self.runner, prefix: &prefix(call) }.score(seeds);
         tracing::debug!("{call}: {score:?}");
         score
     }
 
     pub fn vet(&mut self, call: &str, seeds: &[Vec<u8>]) -> Result<(), Flaw> {
-        Attempt { runner: &mut self.0, prefix: &prefix(call) }.vet(seeds)
+        Attempt { runner: &mut self.runner, prefix: &prefix(call) }.vet(seeds)
     }
 
     fn evaluate(&mut self, expression: &str, data: &[u8]) -> Option<String> {
         let input = [expression.as_bytes(), &[0], data].concat();
-        let trial = Trial::run(self.0.target(), &input, &mut Vec::new()).ok()?;
-        self.0.target.results().pop().filter(|_| trial.outcome == Outcome::Ok)
+        let trial = Trial::run(self.runner.target(), &input, &mut Vec::new()).ok()?;
+        self.runner.target.results().pop().filter(|_| trial.outcome == Outcome::Ok)
     }
 }
 
