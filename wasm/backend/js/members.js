@@ -17,7 +17,7 @@
 function listMembers(root, depth) {
   const mostMembers = 2000;
   // Emscripten's helpers take addresses, and so would give false crashes.
-  const internal = /^(_|HEAP|dynCall|stack[A-Z]|wasm[A-Z]|UTF\d|stringTo|asm$|FS($|_)|c(call|wrap)$|[gs]etValue$)/;
+  const internal = /^(_|HEAP|dynCall|stack[A-Z]|wasm[A-Z]|UTF\d|stringTo|asm$|FS_|[A-Z]*FS$|c(call|wrap)$|[gs]etValue$)/;
   const builtIn = ['constructor', 'prototype', 'caller', 'callee', 'arguments'];
   /** @type {Member[]} */
   const members = [];
@@ -45,7 +45,8 @@ function listMembers(root, depth) {
     for (const key of keys.filter((key) => /^[a-z$][\w$]*$/i.test(key))) {
       if (internal.test(key) || builtIn.includes(key)) continue;
       // Node may not see the named exports of CommonJS, but it always has them under `default`.
-      if (level === 0 && key !== 'default' && read(read(value, 'default'), key) === read(value, key)) continue;
+      const main = path === '' && key !== 'default' ? read(value, 'default') : value;
+      if (main !== value && read(main, key) === read(value, key)) continue;
       const next = key === 'default' ? level : level + 1;
       waiting.push({ value: read(value, key), path: `${path}.${key}`, name: key, level: next });
     }

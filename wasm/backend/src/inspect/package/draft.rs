@@ -24,6 +24,14 @@ impl Setup {
         Self { steps: [self.steps.clone(), vec![step]].concat(), ..self.clone() }
     }
 
+    /// Whether both end in a call of the same function, after the same steps.
+    pub fn differs_only_in_arguments(&self, other: &Self) -> bool {
+        let both = self.steps.split_last().zip(other.steps.split_last());
+        both.is_some_and(|((one, before), (last, others))| {
+            before == others && one.split('(').next() == last.split('(').next()
+        })
+    }
+
     pub fn result_name(step: usize) -> String {
         if step == 0 { "api".to_owned() } else { format!("api{}", step + 1) }
     }

@@ -78,6 +78,10 @@ impl Search<'_> {
                     continue;
                 }
             };
+            if bench.starts_with_module {
+                // The same function with other arguments would start the package no better.
+                waiting.retain(|(other, _)| !other.differs_only_in_arguments(&setup));
+            }
             let (declarations, seeds, failures) = (&self.declarations, self.seeds, &mut self.failures);
             let calls = CallSearch { bench: &mut bench, declarations, seeds, failures }.working_calls(&members);
             match self.best_harness(&setup, &mut bench, calls) {
