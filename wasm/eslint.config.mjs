@@ -3,7 +3,6 @@ import js from '@eslint/js';
 export default [
   js.configs.recommended,
   {
-    languageOptions: { sourceType: 'script' },
     rules: {
       // tsc does this better, since it knows the globals.
       'no-undef': 'off',

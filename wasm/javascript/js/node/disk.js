@@ -6,6 +6,7 @@ const path = require('./path').api;
 
 /** @typedef {{kind: string, size: number, path: string, bytes?: Uint8Array}} Item A file, directory, link or device. */
 
+const MAX_PATH_LENGTH = 4096;
 const ERRORS = {
   ENOENT: [2, 'no such file or directory'],
   EBADF: [9, 'bad file descriptor'],
@@ -13,6 +14,7 @@ const ERRORS = {
   ENOTDIR: [20, 'not a directory'],
   EISDIR: [21, 'illegal operation on a directory'],
   EINVAL: [22, 'invalid argument'],
+  ENAMETOOLONG: [36, 'name too long'],
   ENOTEMPTY: [39, 'directory not empty'],
   ELOOP: [40, 'too many symbolic links encountered'],
 };
@@ -32,16 +34,24 @@ for (const name of ['/tmp', '/dev']) written.set(name, { kind: 'directory', size
 for (const name of ['null', 'zero', 'random', 'urandom', 'stdin', 'stdout', 'stderr'])
   written.set(`/dev/${name}`, { kind: 'device', size: 0, path: `/dev/${name}` });
 
+/** Follows the links in as much of the path as the host has. @param {string} whole */
+function realPathOfNew(whole) {
+  const names = whole.split('/').slice(1);
+  let real = '/';
+  for (; names.length > 1; names.shift()) {
+    const found = host.find(`${real}/${names[0]}`, true);
+    if (typeof found === 'string') break;
+    real = found.path;
+  }
+  return path.join(real, ...names);
+}
+
 /** Gives the real path, and what is there or else an error's code. @param {string} file @returns {[string, Item | string]} */
 function locate(file, followsLink = true) {
+  if (file.length >= MAX_PATH_LENGTH) return [file, 'ENAMETOOLONG'];
   const whole = path.resolve(file);
   const found = file === '' ? 'ENOENT' : host.find(whole, followsLink);
-  const real =
-    typeof found !== 'string'
-      ? found.path
-      : whole === '/' || written.has(whole)
-        ? whole
-        : path.join(locate(path.dirname(whole))[0], path.basename(whole));
+  const real = typeof found === 'string' ? realPathOfNew(whole) : found.path;
   return [real, written.has(real) && file !== '' ? (written.get(real) ?? 'ENOENT') : found];
 }
 
@@ -54,8 +64,8 @@ function get(file, syscall, followsLink = true) {
 
 /** Makes an empty file or directory in the place of any other. @param {string} file @param {string} kind @param {string} syscall */
 function create(file, kind, syscall) {
-  const [real] = locate(file);
-  const parent = locate(path.dirname(real))[1];
+  const [real, old] = locate(file);
+  const parent = old === 'ENAMETOOLONG' ? old : locate(path.dirname(real))[1];
   if (typeof parent === 'string' || parent.kind !== 'directory')
     throw failure(typeof parent === 'string' ? parent : 'ENOTDIR', syscall, file);
   /** @type {Item} */

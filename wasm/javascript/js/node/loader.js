@@ -19,6 +19,8 @@ const compiled = new Map();
 const formats = new Map();
 /** What went wrong in loading. If one of these leaves `fuzz`, the input is not to blame. */
 const failures = new WeakSet();
+/** The importer and the specifier of each declaration that names an ES module. @type {[string, string][]} */
+const declarations = [];
 /** @type {Record<string, any>} */
 const cache = Object.create(null);
 
@@ -213,15 +215,35 @@ const metaOf = (id) => ({
       : urlOf(loading(() => resolve(fileOf(id), `${specifier}`, true))),
 });
 
+/** The engine says which export it could not find, but not who asked for it. @param {any} error */
+function placeLinkError(error) {
+  const name = error instanceof SyntaxError && error.message.match(/^Could not find export '(.*?)' in module/)?.[1];
+  if (!name) return error;
+  const askers = declarations.filter((declaration) => host.importsOf(...declaration).names.includes(name));
+  const isBlamed = ([referrer, specifier]) => error.message.includes(resolve(referrer, specifier, true).slice(0, 48));
+  const asker = askers.find(isBlamed);
+  if (asker) error.stack = `    at ${host.positionOf(...asker, true)}\n`;
+  failures.add(error);
+  return error;
+}
+
 const Module = withLacking(lacking('module.Module'), 'module', 'register syncBuiltinESMExports _load _resolveFilename');
 const isBuiltin = (name) => builtins.nameOf(name)?.startsWith('node:') ?? false;
 Object.assign(Module, { Module, createRequire, isBuiltin, builtinModules: builtins.names });
 builtins.loaded.set('node:module', Module);
 
 module.exports = {
-  createRequire,
-  isFailure: (/** @type {any} */ error) => failures.has(error),
-  isModule: (/** @type {string} */ file) => formatOf(resolve(file, file, true)) === 'module',
+  isFailure: (/** @type {any} */ error) => failures.has(placeLinkError(error)),
+
+  /** A CommonJS harness may hide `fuzz` from `Object.keys`, so its exports are given as they are. */
+  async importHarness() {
+    const id = resolve(host.harness, host.harness, true);
+    try {
+      return formatOf(id) === 'module' ? await import(id) : load(id);
+    } catch (error) {
+      throw placeLinkError(error);
+    }
+  },
 
   /**
    * The engine's name for what is imported.
@@ -232,7 +254,9 @@ module.exports = {
       () => resolve(fileOf(referrer), specifier, true),
       () => host.positionOf(referrer, specifier, true),
     );
-    return ['module', 'wasm'].includes(formatOf(id) ?? '') ? id : facadeOfScript(id, referrer, specifier, isDeclared);
+    if (!['module', 'wasm'].includes(formatOf(id) ?? '')) return facadeOfScript(id, referrer, specifier, isDeclared);
+    if (isDeclared) declarations.push([referrer, specifier]);
+    return id;
   },
 
   /** Gives the module's `import.meta`, and its source unless that is its file. @param {string} name */

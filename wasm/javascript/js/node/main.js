@@ -56,10 +56,4 @@ function getBuiltinModule(specifier) {
   return name?.startsWith('node:') ? builtins.load(name) : undefined;
 }
 
-module.exports = {
-  ...loader,
-  Bytes: Buffer[Symbol.species],
-  /** A CommonJS harness may hide `fuzz` from `Object.keys`, so its exports are given as they are. */
-  importHarness: async () =>
-    loader.isModule(host.harness) ? import(host.harness) : loader.createRequire(host.harness)(host.harness),
-};
+module.exports = { ...loader, Bytes: Buffer[Symbol.species] };

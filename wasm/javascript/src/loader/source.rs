@@ -25,9 +25,8 @@ pub fn has_module_syntax(source: &str) -> bool {
 
 /// The names that the declarations in `source` import from `specifier`, and whether they may want more than those.
 pub fn imports_of(source: &str, specifier: &str) -> (BTreeSet<String>, bool) {
-    static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?:import|export)\s*(?:[^\s,{}*;]+\s*,?\s*)?(?:\{([^{}]*)\}\s*)?from\s*$|import\s*$")
-    });
+    static CLAUSE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:import|export)\s*([^\s,{}*;]+\s*,?\s*)?(?:\{([^{}]*)\}\s*)?from\s*$|import\s*$"));
     static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"//.*|/\*(?s:.*?)\*/"));
 
     let mut names = BTreeSet::new();
@@ -39,7 +38,8 @@ pub fn imports_of(source: &str, specifier: &str) -> (BTreeSet<String>, bool) {
             continue;
         };
         is_found = true;
-        let list = COMMENT.replace_all(clause.get(1).map_or("", |list| list.as_str()), " ");
+        names.extend(clause.get(1).map(|_| "default".to_owned()));
+        let list = COMMENT.replace_all(clause.get(2).map_or("", |list| list.as_str()), " ");
         let listed = list.split(',').filter_map(|item| item.split_whitespace().next());
         names.extend(listed.map(|name| name.trim_matches(['"', '\'']).to_owned()));
     }

@@ -34,10 +34,10 @@ impl Loader for Imports {
         let description = host.call_script(js, "describe", &[js.string(name)?])?;
         let source = match description.get("source")? {
             source if source.is_string() => source.to_text()?,
-            _ => loader::source_text(&contents(js, name)?).into_owned(),
+            _ => code_of(js, name)?,
         };
         let was_compiling = host.is_compiling.replace(true);
-        let compiled = js.compile_module(name, &with_native_copies(&source));
+        let compiled = js.compile_module(name, &source);
         host.is_compiling.set(was_compiling);
         let module = match compiled {
             Err(thrown) if !js.is_halted() => {
@@ -66,9 +66,9 @@ fn resolve(call: Call<'_>) -> Js<Value<'_>> {
     }
 }
 
-/// The source starts on the first line, so that lines keep their numbers.
-fn compile_function<'js>(js: Context<'js>, name: &str, parameters: &str, source: &str) -> Js<Value<'js>> {
-    js.eval(name, &format!("(function ({parameters}) {{{source}\n}})"))
+/// A file's text, as it is to be run.
+fn code_of(js: Context<'_>, path: &str) -> Js<String> {
+    Ok(with_native_copies(&loader::source_text(&contents(js, path)?)).into_owned())
 }
 
 fn compile_builtin(call: Call<'_>) -> Js<Value<'_>> {
@@ -76,7 +76,7 @@ fn compile_builtin(call: Call<'_>) -> Js<Value<'_>> {
     let script = SCRIPTS.iter().find(|(own, _)| *own == name);
     let (_, source) =
         script.ok_or_else(|| call.js.throw_error(ErrorKind::Error, format!("no script is named {name}")))?;
-    compile_function(call.js, &format!("node:{name}"), "require, module", &format!("'use strict';{source}"))
+    call.js.compile_function(&format!("node:{name}"), "require, module", &format!("'use strict';{source}"))
 }
 
 /// Gives `work` the path in the first argument, and that file's text.
@@ -92,7 +92,7 @@ fn with_source<'js>(call: Call<'js>, work: impl FnOnce(&str, &str) -> Js<Value<'
 
 fn compile_script(call: Call<'_>) -> Js<Value<'_>> {
     let (path, parameters) = (call.arg(0).to_text()?, "exports, require, module, __filename, __dirname");
-    compile_function(call.js, &path, parameters, &with_native_copies(&loader::source_text(&contents(call.js, &path)?)))
+    call.js.compile_function(&path, parameters, &code_of(call.js, &path)?)
 }
 
 fn parse_json(call: Call<'_>) -> Js<Value<'_>> {

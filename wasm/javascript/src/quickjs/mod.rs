@@ -16,6 +16,7 @@ mod context;
 mod functions;
 mod modules;
 mod runtime;
+mod scripts;
 mod stack;
 
 pub use context::{Context, ErrorKind, Handle, Js, PromiseState, Thrown, Value};

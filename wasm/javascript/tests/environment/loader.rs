@@ -83,11 +83,12 @@ fn a_module_can_be_required_need_not_declare_itself_and_can_import_wasm() {
     assert_eq!(answer(&mut tree.open("fuzz.js").unwrap(), "").unwrap(), "42");
 }
 
-const BROKEN: [(&str, &str); 5] = [
+const BROKEN: [(&str, &str); 6] = [
     ("node_modules/script/index.js", "\n\nlet let = 1;"),
     ("node_modules/addon/index.js", "\nrequire('./a.node');"),
     ("node_modules/addon/a.node", ""),
     ("node_modules/fine/index.js", "exports.a = 1;"),
+    ("node_modules/fine/index.mjs", "export const a = 1;"),
     ("node_modules/needy/index.mjs", "\nimport 'none';"),
 ];
 
@@ -113,10 +114,22 @@ fn what_does_not_load_is_an_error_with_file_and_line_and_never_an_outcome() {
 
 #[test]
 fn a_misspelled_import_is_an_error_and_no_finding() {
-    let harness = "\nimport { b } from 'fine'; export const fuzz = () => b();";
-    let error =
-        Tree::new(&[&BROKEN[..], &[("fuzz.mjs", harness)]].concat()).open("fuzz.mjs").err().unwrap().to_string();
-    assert!(error.starts_with("fuzz.mjs:2") && error.contains("'fine' has no export named 'b'"), "{error}");
+    for specifier in ["fine", "fine/index.mjs"] {
+        let harness = format!("\nimport {{ b }} from '{specifier}'; export const fuzz = () => b();");
+        let tree = Tree::new(&[&BROKEN[..], &[("fuzz.mjs", &harness)]].concat());
+        let error = tree.open("fuzz.mjs").err().unwrap().to_string();
+        assert!(error.starts_with("fuzz.mjs:2:19") && error.contains("export") && error.contains("'b'"), "{error}");
+    }
+}
+
+#[test]
+fn a_scripts_first_line_has_the_columns_that_a_modules_has() {
+    let place = |harness| {
+        let error = Tree::new(&[(harness, "0; throw new Error('a');")]).open(harness).err().unwrap();
+        error.to_string().replace(harness, "")
+    };
+    assert!(place("fuzz.mjs").starts_with(":1:"));
+    assert_eq!(place("fuzz.cjs"), place("fuzz.mjs"));
 }
 
 #[test]

@@ -82,4 +82,5 @@ export const fuzz = check(
     fs.readFileSync(own, 'utf8').slice(0, 9),
   ],
   () => fs.closeSync(99),
+  () => inFolder((at) => fs.writeFileSync(at('a/'.repeat(3000)), '')),
 );

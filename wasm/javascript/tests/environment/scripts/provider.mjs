@@ -22,7 +22,8 @@ const ARGUMENTS = {
   pickValues: () => [[...'abcde'], size()],
 };
 const WITH_LENGTH = ['Booleans', 'Numbers', 'Bytes', 'String'];
-const WITH_NOTHING = 'Boolean Number Float Double ProbabilityFloat ProbabilityDouble RemainingAsBytes RemainingAsString';
+const WITH_NOTHING =
+  'Boolean Number Float Double ProbabilityFloat ProbabilityDouble RemainingAsBytes RemainingAsString';
 for (const name of WITH_LENGTH) ARGUMENTS[`consume${name}`] = () => [below(20) ? size() : 0.5];
 for (const name of WITH_NOTHING.split(' ')) ARGUMENTS[`consume${name}`] = () => [];
 
