@@ -144,20 +144,28 @@ impl Judge {
     fn was_made_by_harness(&self, error: &Value<'_>) -> bool {
         let is_own = |frame: &Frame| !frame.file.as_deref().is_some_and(is_built_in);
         let innermost = property(error, "stack").and_then(|stack| parse_frames(&stack).find(is_own));
-        innermost.is_some_and(|frame| self.is_in_harness(&frame))
+        let Some(frame) = innermost.filter(|frame| self.is_in_harness(frame)) else { return false };
+        // With `Error.captureStackTrace`, a package can take its own frames off an error's stack.
+        let is_rewritten = error.context().attempt(error.has_own("stack")).unwrap_or(true);
+        !is_rewritten
+            || property(error, "name").is_some_and(|name| name == "AssertionError")
+            || self.harness_line(&frame).is_some_and(|line| line.contains("throw "))
     }
 
     /// A value such as a string has no stack. The engine knows where it was last thrown, but `await` and `finally`
     /// throw again what a package threw. So it is the harness's only if that line throws a literal.
     fn literal_thrown_by_harness(&self, js: Context<'_>) -> Option<Vec<Frame>> {
         let stack = js.take_place_of_throw();
-        let line = stack.first().filter(|frame| self.is_in_harness(frame))?.line?;
+        let line = self.harness_line(stack.first()?)?;
+        let starts_literal = |first: char| "'\"`{[".contains(first) || first.is_ascii_digit();
+        line.split("throw").skip(1).any(|rest| rest.trim_start().starts_with(starts_literal)).then_some(stack)
+    }
+
+    /// The text of a frame's line, if it is in the harness.
+    fn harness_line(&self, frame: &Frame) -> Option<String> {
+        let index = frame.line.filter(|_| self.is_in_harness(frame))?.checked_sub(1)?;
         let source = self.files.read(self.files.harness()).ok()?;
-        let line = String::from_utf8_lossy(source.split(|&byte| byte == b'\n').nth(line.checked_sub(1)? as usize)?);
-        let is_literal = |text: &str| {
-            text.trim_start().starts_with(|first: char| "'\"`{[".contains(first) || first.is_ascii_digit())
-        };
-        line.split("throw").skip(1).any(is_literal).then_some(stack)
+        Some(String::from_utf8_lossy(source.split(|&byte| byte == b'\n').nth(index as usize)?).into_owned())
     }
 }
 

@@ -20,8 +20,9 @@ const CLASSES: usize = 4 * usize::BITS as usize;
 const LARGE_BYTES: usize = 2 << 20;
 /// Free memory beyond this goes back to the kernel.
 const SPARE_BYTES: usize = 32 << 20;
-/// Pages that only a rare input wrote are dropped from the reset this often.
-const RESETS_BETWEEN_FORGETTING: u32 = 4096;
+/// The written pages are forgotten once as much has been copied as in this many usual resets. So the pages of a rare
+/// input, such as one that collects garbage, are soon dropped, and learning the usual ones again costs little.
+const RESETS_BETWEEN_FORGETTING: usize = 1024;
 
 pub struct Arena {
     /// Before `mapping`, so that it is dropped first.
@@ -40,7 +41,10 @@ struct Snapshot {
     bytes: Vec<u8>,
     used: usize,
     written: WrittenPages,
-    resets: u32,
+    /// The pages copied since the written ones were forgotten.
+    copied: usize,
+    /// A running average of the pages that one run writes.
+    usual: usize,
 }
 
 /// The class of a block that holds `bytes`, and its size with the header. There are four classes to each doubling.
@@ -93,7 +97,7 @@ impl Arena {
         // SAFETY: these are whole pages of the mapping, which outlives the snapshot. Only the engine writes to them.
         let (bytes, written) =
             unsafe { (std::slice::from_raw_parts(start, floor).to_vec(), WrittenPages::watch(start, floor)?) };
-        self.snapshot.replace(Some(Snapshot { bytes, used: self.used(), written, resets: 0 }));
+        self.snapshot.replace(Some(Snapshot { bytes, used: self.used(), written, copied: 0, usual: 0 }));
         self.floor.set(floor);
         self.free_all_above_floor();
         Ok(())
@@ -112,8 +116,12 @@ impl Arena {
                 ptr::copy_nonoverlapping(saved.as_ptr(), self.mapping.as_mut_ptr().add(range.start), saved.len())
             };
         }
-        snapshot.resets = (snapshot.resets + 1) % RESETS_BETWEEN_FORGETTING;
-        if snapshot.resets == 0 {
+        if snapshot.copied == 0 {
+            snapshot.usual = (3 * snapshot.usual + snapshot.written.count()).div_ceil(4);
+        }
+        snapshot.copied += snapshot.written.count();
+        if snapshot.copied > RESETS_BETWEEN_FORGETTING * snapshot.usual {
+            snapshot.copied = 0;
             snapshot.written.forget()?;
         }
         let kept = self.floor.get() + SPARE_BYTES;

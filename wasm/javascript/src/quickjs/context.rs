@@ -74,8 +74,6 @@ pub enum ErrorKind {
     Error,
     Type,
     Range,
-    Syntax,
-    Reference,
 }
 
 #[derive(Clone)]
@@ -206,8 +204,6 @@ impl<'js> Context<'js> {
             ErrorKind::Error => sys::JS_NewPlainError,
             ErrorKind::Type => sys::JS_NewTypeError,
             ErrorKind::Range => sys::JS_NewRangeError,
-            ErrorKind::Syntax => sys::JS_NewSyntaxError,
-            ErrorKind::Reference => sys::JS_NewReferenceError,
         };
         // The engine would cut a long message short, so it is set afterwards.
         let error = self.checked(engine!(new(self.raw, c"error".as_ptr())))?;
@@ -311,10 +307,6 @@ impl<'js> Value<'js> {
         self.has_tag(sys::JS_TAG_OBJECT)
     }
 
-    pub fn is_number(&self) -> bool {
-        self.has_tag(sys::JS_TAG_INT) || self.has_tag(sys::JS_TAG_FLOAT64)
-    }
-
     pub fn is_bigint(&self) -> bool {
         self.has_tag(sys::JS_TAG_BIG_INT) || self.has_tag(sys::JS_TAG_SHORT_BIG_INT)
     }
@@ -327,10 +319,6 @@ impl<'js> Value<'js> {
         engine!(sys::JS_IsFunction(self.js.raw, self.raw))
     }
 
-    pub fn is_array(&self) -> bool {
-        engine!(sys::JS_IsArray(self.raw))
-    }
-
     pub fn is_error(&self) -> bool {
         engine!(sys::JS_IsError(self.raw))
     }
@@ -338,10 +326,6 @@ impl<'js> Value<'js> {
     /// As `Object.is`.
     pub fn is_same(&self, other: &Self) -> bool {
         engine!(sys::JS_IsSameValue(self.js.raw, self.raw, other.raw))
-    }
-
-    pub fn is_instance_of(&self, class: &Self) -> Js<bool> {
-        status(engine!(sys::JS_IsInstanceOf(self.js.raw, self.raw, class.raw)))
     }
 
     pub fn to_bool(&self) -> bool {
@@ -418,6 +402,10 @@ impl<'js> Value<'js> {
 
     pub fn get(&self, name: &str) -> Js<Self> {
         self.with_key(name, |key| self.js.checked(engine!(sys::JS_GetProperty(self.js.raw, self.raw, key))))
+    }
+
+    pub fn has_own(&self, name: &str) -> Js<bool> {
+        self.with_key(name, |key| status(engine!(sys::JS_GetOwnProperty(self.js.raw, ptr::null_mut(), self.raw, key))))
     }
 
     pub fn set(&self, name: &str, value: Self) -> Js<()> {

@@ -18,7 +18,6 @@ pub struct Call<'js> {
     pub js: Context<'js>,
     /// The number that the function was made with.
     pub data: u32,
-    this: sys::JSValue,
     arguments: &'js [sys::JSValue],
 }
 
@@ -27,14 +26,6 @@ impl<'js> Call<'js> {
     #[inline]
     pub fn arg(&self, index: usize) -> Value<'js> {
         self.js.share(self.arguments.get(index).copied().unwrap_or(sys::JS_UNDEFINED))
-    }
-
-    pub fn arg_count(&self) -> usize {
-        self.arguments.len()
-    }
-
-    pub fn this(&self) -> Value<'js> {
-        self.js.share(self.this)
     }
 }
 
@@ -57,7 +48,7 @@ impl<'js> Context<'js> {
 
 unsafe extern "C" fn enter(
     context: *mut sys::JSContext,
-    this: sys::JSValue,
+    _this: sys::JSValue,
     count: c_int,
     arguments: *mut sys::JSValue,
     _magic: c_int,
@@ -68,7 +59,7 @@ unsafe extern "C" fn enter(
         let word = |index| sys::JS_VALUE_GET_INT(*words.add(index)) as u32;
         let native = mem::transmute::<usize, Native>((u64::from(word(1)) << 32 | u64::from(word(0))) as usize);
         let arguments = if count == 0 { &[][..] } else { slice::from_raw_parts(arguments, count as usize) };
-        (native, Call { js: Context::from_raw(context), data: word(2), this, arguments })
+        (native, Call { js: Context::from_raw(context), data: word(2), arguments })
     };
     let result = if call.js.is_halted() { Err(call.js.halt()) } else { native(call) };
     result.map_or(sys::JS_EXCEPTION, Value::into_raw)

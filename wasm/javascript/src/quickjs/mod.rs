@@ -22,5 +22,5 @@ mod stack;
 pub use context::{Context, ErrorKind, Handle, Js, PromiseState, Thrown, Value};
 pub use functions::{Call, Native};
 pub use modules::{Loader, Module};
-pub use runtime::{Runtime, STACK_BYTES, with_current};
-pub use stack::{parse_frames, parse_stack};
+pub use runtime::{Runtime, with_current};
+pub use stack::parse_frames;

@@ -33,12 +33,6 @@ impl<'js> Context<'js> {
         let module = self.eval_with(name, source, sys::JS_EVAL_TYPE_MODULE | sys::JS_EVAL_FLAG_COMPILE_ONLY)?;
         Ok(Module { js: self, raw: module.raw })
     }
-
-    /// As `import(specifier)` in `referrer`: a promise of the module's namespace.
-    pub fn import(self, referrer: &str, specifier: &str) -> Js<Value<'js>> {
-        let (referrer, specifier) = (c_string(referrer), c_string(specifier));
-        self.checked(engine!(sys::JS_LoadModule(self.raw, referrer.as_ptr(), specifier.as_ptr(), sys::JS_UNDEFINED)))
-    }
 }
 
 impl<'js> Module<'js> {

@@ -15,7 +15,7 @@ use super::context::{Context, Outside, engine};
 
 /// JavaScript's limit on the native stack, which it shares with the modules that it calls. It is deeper than Node's.
 /// A module's own limit is a little lower, so that its endless recursion through imports is still its crash.
-pub const STACK_BYTES: usize = 16 << 20;
+const STACK_BYTES: usize = 16 << 20;
 
 /// A run collects garbage only after it has allocated this much, since a collection writes to every page.
 const BYTES_BEFORE_COLLECTING: usize = 64 << 20;
@@ -88,7 +88,7 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// The thread's stack must have room for [`STACK_BYTES`] more.
+    /// The thread's stack must have room for `STACK_BYTES` more.
     pub fn enter<R>(&mut self, work: impl for<'js> FnOnce(Context<'js>) -> R) -> R {
         struct Leave(*mut sys::JSContext);
         impl Drop for Leave {

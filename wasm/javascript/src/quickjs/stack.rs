@@ -15,7 +15,7 @@ pub fn parse_frames(text: &str) -> impl Iterator<Item = Frame> {
     text.lines().filter_map(|line| parse_frame(line.strip_prefix("    at ")?))
 }
 
-pub fn parse_stack(text: &str) -> Vec<Frame> {
+fn parse_stack(text: &str) -> Vec<Frame> {
     parse_frames(text).collect()
 }
 

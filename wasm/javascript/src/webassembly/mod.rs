@@ -16,4 +16,4 @@ mod trace;
 mod values;
 
 pub use state::Host;
-pub use wasm_runtime::linked::{LoadedModule, MapPart, Modules, Purpose as Build};
+pub use wasm_runtime::linked::{Modules, Purpose as Build};

@@ -26,6 +26,7 @@ const GLUE: &str = "const module_ = new WebAssembly.Module(require('fs').readFil
 exports.instantiate = (back) => new WebAssembly.Instance(module_, { env: { back } }).exports;
 exports.wasm = exports.instantiate((value) => exports.back(value));
 exports.fail = (error = new Error('refused')) => { throw error; };
+exports.failUnseen = function self() { const error = new Error('unseen'); Error.captureStackTrace(error, self); throw error; };
 exports.failLater = () => new Promise((_, reject) => setTimeout(() => reject(new Error('later')), 60000));
 ";
 

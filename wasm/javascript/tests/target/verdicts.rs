@@ -49,6 +49,7 @@ fn an_error_is_put_down_to_the_file_that_made_it() {
         &patient(),
         &[
             ("() => lib.fail()", "rejected throw: refused"),
+            ("() => lib.failUnseen()", "rejected throw: unseen"),
             ("() => lib.fail('text')", "rejected throw: text"),
             ("async () => { try { await lib.fail('text'); } finally { lib.wasm.add(0); } }", "rejected throw: text"),
             ("async () => { try { await lib.failLater(); } catch (error) { throw error; } }", "rejected throw: later"),
