@@ -9,12 +9,19 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use crate::wire;
 
 /// Enough to load from the cache. A screener that must compile is left to it while afl-fuzz goes on.
 const START_WAIT: Duration = Duration::from_millis(500);
+/// A target that is slow to load is slow to run, so a stage of afl-fuzz's own would keep its screener waiting for long.
+/// The screener gets this many times what afl-fuzz took to start, in turns that let afl-fuzz heed signals and -V.
+const PATIENCE_FACTOR: u32 = 3;
+const LONGEST_PATIENCE: Duration = Duration::from_secs(10);
+const WAITING_TURN: Duration = Duration::from_millis(20);
+/// Enough for the wait and for the longest stage after it. Those that are left over take no time.
+const TURNS_OF_FIRST_STAGE: u32 = 3000;
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -29,6 +36,10 @@ pub struct Mutator {
     /// Named at the next stage, since afl-fuzz may tell us of an entry before it writes the file.
     new_entries: Vec<Vec<u8>>,
     answer: Vec<u8>,
+    /// When afl-fuzz loaded the mutator, until the first stage.
+    loaded: Option<Instant>,
+    /// While the first stage waits for the screener: until when, and the stage's input.
+    waiting: Option<(Instant, Vec<u8>)>,
 }
 
 struct Screener {
@@ -45,8 +56,17 @@ impl Drop for Screener {
 
 impl Mutator {
     pub fn new(seed: u32) -> Self {
-        let next_start = Some(Instant::now());
-        Self { seed, screener: None, next_start, pause: FIRST_PAUSE, new_entries: Vec::new(), answer: Vec::new() }
+        let (now, new_entries, answer) = (Some(Instant::now()), Vec::new(), Vec::new());
+        Self {
+            seed,
+            screener: None,
+            next_start: now,
+            pause: FIRST_PAUSE,
+            new_entries,
+            answer,
+            loaded: now,
+            waiting: None,
+        }
     }
 
     /// A screener reads the whole queue when it starts.
@@ -58,8 +78,15 @@ impl Mutator {
 
     /// Gives the number of turns that the screener wants.
     pub fn start_stage(&mut self, input: &[u8]) -> u32 {
+        let patience = self.loaded.take().map(|loaded| (loaded.elapsed() * PATIENCE_FACTOR).min(LONGEST_PATIENCE));
+        let deadline = patience.map(|patience| Instant::now() + patience);
+        self.waiting = None;
         match self.get_ready() {
             Ok(true) => self.ask(wire::STAGE, input).first_chunk().map_or(0, |&turns| u32::from_le_bytes(turns)),
+            Ok(false) if deadline.is_some() && self.screener.is_some() => {
+                self.waiting = deadline.map(|deadline| (deadline, input.to_vec()));
+                TURNS_OF_FIRST_STAGE
+            }
             Ok(false) => 0,
             Err(error) => {
                 self.give_up(&error);
@@ -69,6 +96,19 @@ impl Mutator {
     }
 
     pub fn take_turn(&mut self) -> &mut [u8] {
+        if let Some((deadline, input)) = self.waiting.take() {
+            match self.get_ready() {
+                Ok(true) => _ = self.ask(wire::STAGE, &input),
+                Ok(false) if Instant::now() < deadline => {
+                    thread::sleep(WAITING_TURN);
+                    self.answer.clone_from(&input);
+                    self.waiting = Some((deadline, input));
+                    return &mut self.answer;
+                }
+                Ok(false) => {}
+                Err(error) => self.give_up(&error),
+            }
+        }
         self.ask(wire::TURN, &[])
     }
 
@@ -103,10 +143,10 @@ impl Mutator {
         Ok(true)
     }
 
-    /// The answer is empty if there is no screener, or it has just failed.
+    /// The answer is empty if no screener is ready, or it has just failed.
     fn ask(&mut self, tag: u8, body: &[u8]) -> &mut [u8] {
         self.answer.clear();
-        if let Some(Screener { socket, .. }) = &mut self.screener
+        if let Some(Screener { socket, is_ready: true, .. }) = &mut self.screener
             && let Err(error) =
                 wire::send(socket.get_ref(), tag, body).and_then(|()| wire::receive(socket, &mut self.answer))
         {

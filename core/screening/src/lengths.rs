@@ -18,6 +18,7 @@ const MOST_RECENT: usize = 64;
 const REACHED_BY_MUTATION: usize = 1024;
 /// Sizes and counts are often kept in 16 bits.
 const COMMON_LIMIT: usize = 1 << 16;
+const FIRST_LENGTH: usize = COMMON_LIMIT + COMMON_LIMIT / 4;
 
 pub struct Lengths {
     allowed: RangeInclusive<usize>,
@@ -29,6 +30,7 @@ pub struct Lengths {
     lengths_per_site: HashMap<u32, u64>,
     /// Lengths that comparisons asked for, to be tried with other parents.
     recent: Vec<usize>,
+    is_first: bool,
     chosen: u64,
     chosen_blindly: u64,
 }
@@ -45,7 +47,7 @@ struct Wanted {
 
 pub struct Choice {
     pub length: usize,
-    /// The entry whose comparison asked for it, if one did.
+    /// The entry to stretch, unless the choice is blind.
     pub entry: Option<usize>,
 }
 
@@ -58,6 +60,7 @@ impl Lengths {
             known: HashSet::new(),
             lengths_per_site: HashMap::new(),
             recent: Vec::new(),
+            is_first: true,
             chosen: 0,
             chosen_blindly: 0,
         }
@@ -111,8 +114,12 @@ impl Lengths {
 
     /// Three choices in four follow a comparison, for as long as any is waiting.
     pub fn choose(&mut self, random: &mut impl Rand) -> Option<Choice> {
-        self.chosen += 1;
         let longest = *self.allowed.end();
+        // A slow target gets few probes, so the first is the likeliest: the first entry, well past the common limit.
+        if std::mem::take(&mut self.is_first) && longest > COMMON_LIMIT {
+            return Some(Choice { length: FIRST_LENGTH.min(longest), entry: Some(0) });
+        }
+        self.chosen += 1;
         let may_be_blind = longest > REACHED_BY_MUTATION.max(*self.allowed.start());
         if !(may_be_blind && self.chosen.is_multiple_of(4))
             && let Some(Wanted { length, entry, .. }) = self.waiting.pop_first()
@@ -154,6 +161,7 @@ mod tests {
         let mut lengths = Lengths::new(1..=1 << 20, field_bytes);
         lengths.note(0, 100, 7, Comparison::Numbers { left, right, bytes: 4, relation, float: false });
         let random = &mut StdRand::with_seed(1);
+        assert_eq!(lengths.choose(random).map(|first| first.length), Some(FIRST_LENGTH));
         let choices = (0..8).filter_map(|_| lengths.choose(random));
         choices.filter(|choice| choice.entry.is_some()).map(|choice| choice.length).collect()
     }

@@ -40,11 +40,13 @@ pub fn serve(mut target: Box<dyn Target>, timeout: Duration) -> Result<()> {
     let request = env::var(wire::SCREENER_VARIABLE)?;
     let (seed, longest_input) = request.split_once(' ').context("the custom mutator is another program's")?;
     let instance = PathBuf::from(env::var_os("__AFL_OUT_DIR").context("only afl-fuzz can start a screener")?);
+    let start = Instant::now();
     target.prepare_comparing()?;
     target.prepare()?;
     let limits = SearchLimits { longest_input: longest_input.parse()?, timeout };
     let search = Search::new(target, seed.parse()?, limits, &instance);
     let mut screener = Screener::new(search, &instance)?;
+    screener.share.allow_for_start(start.elapsed());
 
     let mut socket = BufReader::new(socket()?);
     let mut body = Vec::new();

@@ -10,6 +10,7 @@ const MOST_AFL_SHARE: f64 = 0.75;
 /// So that afl-fuzz still moves on and syncs, however long one of its stages took.
 const LONGEST_STAGE: Duration = Duration::from_secs(10);
 const FIRST_STAGE: Duration = Duration::from_millis(1000);
+const SLOW_START_FACTOR: u32 = 4;
 /// A find counts for less by a factor of e after this many seconds.
 const MEMORY_SECONDS: f64 = 20.0;
 
@@ -36,6 +37,11 @@ impl Yield {
 impl Share {
     pub fn new() -> Self {
         Self { afl: Yield::default(), screening: Yield::default(), owed: FIRST_STAGE, last_turn: Instant::now() }
+    }
+
+    /// A target that took `time` to start is slow, so that afl-fuzz's first stage will be long. This makes up for it.
+    pub fn allow_for_start(&mut self, time: Duration) {
+        self.owed = (time * SLOW_START_FACTOR).clamp(FIRST_STAGE, LONGEST_STAGE);
     }
 
     /// Gives the turns that make up for afl-fuzz's time since the last stage.

@@ -48,6 +48,8 @@ pub struct Search {
     pub checks: Checks,
     pub lengths: Lengths,
     pub probe: Option<Probe>,
+    /// It is free, since on a slow target its steps would otherwise be spread over minutes.
+    is_in_first_probe: bool,
     probe_time: Allowance,
     long_entry_time: Allowance,
     pub finds: VecDeque<Find>,
@@ -77,6 +79,7 @@ impl Search {
             checks: Checks::prepare(target.as_mut(), campaign),
             lengths: Lengths::new(mutations.lengths(), mutations.field_bytes()),
             probe: None,
+            is_in_first_probe: true,
             probe_time: Allowance::full(PROBE_SHARE),
             long_entry_time: Allowance::empty(LONG_ENTRY_SHARE),
             finds: VecDeque::new(),
@@ -169,7 +172,10 @@ impl Search {
             gain += self.climb_until(entry, start + time + time.max(VISIT))?;
         }
         self.checks.run_burst(&mut self.runner, &mut self.corpus.entries[entry].check_costs)?;
-        if self.probe_time.has_time() {
+        if self.is_in_first_probe {
+            gain += self.probe(entry)?;
+            self.is_in_first_probe = self.probe.is_some();
+        } else if self.probe_time.has_time() {
             let start = Instant::now();
             gain += self.probe(entry)?;
             self.probe_time.spend(start.elapsed());
