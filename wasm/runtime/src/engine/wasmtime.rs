@@ -85,7 +85,8 @@ pub fn engine_for(plan: &InstrumentPlan, stack_bytes: usize) -> Result<(Engine, 
         .async_stack_size(2 * stack_bytes)
         .wasm_exceptions(true)
         .wasm_wide_arithmetic(true)
-        .wasm_backtrace_max_frames(NonZeroUsize::new(FRAMES_KEPT + 1))
+        // Our own helpers may be on top, and are dropped.
+        .wasm_backtrace_max_frames(NonZeroUsize::new(FRAMES_KEPT + 4))
         .native_unwind_info(false)
         // These two make the results those of wasmi.
         .cranelift_nan_canonicalization(true)
