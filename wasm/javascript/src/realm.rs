@@ -146,6 +146,7 @@ impl Realm {
 /// Gives the event loop and the function that takes each input.
 fn load_harness(js: Context<'_>, judge: &Judge) -> Result<(EventLoop, Handle)> {
     let install = || -> Js<EventLoop> {
+        js.eval("node:internal/lifetimes", include_str!("../js/lifetimes.js"))?;
         let event_loop = EventLoop::install(js)?;
         parts(js).into_iter().try_for_each(|part| part.install(js))?;
         Ok(event_loop)

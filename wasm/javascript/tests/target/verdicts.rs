@@ -71,6 +71,17 @@ fn an_error_is_put_down_to_the_file_that_made_it() {
 }
 
 #[test]
+fn no_object_is_seen_to_be_collected() {
+    expect(
+        &patient(),
+        &[
+            ("async () => { (lib.registry = new FinalizationRegistry(lib.wasm.trap)).register({}); await 0; }", "ok"),
+            ("() => { const weak = new WeakRef({ n: 7 }); return weak.deref().n; }", "ok 7"),
+        ],
+    );
+}
+
+#[test]
 fn no_catch_hides_a_trap() {
     expect(
         &patient(),
