@@ -10,4 +10,6 @@ export default [
       'prefer-const': 'error',
     },
   },
+  // These are pasted into a harness.
+  { files: ['backend/js/*'], languageOptions: { sourceType: 'script' } },
 ];

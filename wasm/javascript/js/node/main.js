@@ -1,5 +1,4 @@
 // Defines Node's globals, and gives the host what it calls.
-const host = require('./host');
 const builtins = require('./builtins');
 const { Buffer } = require('./buffer');
 const { lacking, withLacking } = require('./errors');
