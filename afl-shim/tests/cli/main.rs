@@ -9,6 +9,7 @@ mod cov;
 mod default_checks;
 mod distinct;
 mod examples;
+mod features;
 mod findings;
 mod fuzz;
 mod goals;

@@ -2,6 +2,7 @@
 
 mod api;
 mod faults;
+mod features;
 mod feedback;
 mod reset;
 mod support;

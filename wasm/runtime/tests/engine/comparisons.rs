@@ -56,6 +56,25 @@ fn operands_are_logged_and_the_map_is_the_same() {
 }
 
 #[test]
+fn so_they_are_with_64_bit_addresses_and_in_a_legacy_handler() {
+    let module = r#"(module (memory i64 1) (data (i64.const 100) "expected") (tag $e (param i32))
+        (func $compare (param i64 i64 i64) (result i32)
+          (loop
+            (if (i32.xor (i32.load8_u (local.get 0)) (i32.load8_u (local.get 1))) (then (return (i32.const 1))))
+            (local.set 0 (i64.add (local.get 0) (i64.const 1)))
+            (local.set 1 (i64.add (local.get 1) (i64.const 1)))
+            (br_if 0 (i32.wrap_i64 (local.tee 2 (i64.sub (local.get 2) (i64.const 1))))))
+          (i32.const 0))
+        (func (export "f") (result i32)
+          try (result i32) (throw $e (call $compare (i64.const 0) (i64.const 100) (i64.const 8)))
+          catch $e (i32.eq (i32.const 7)) end))"#;
+    let mut target = start(module, &steps(&[], &["@write(0, @input)", "f()"]), ENGINES[0]);
+    let (mut log, mut map) = (Log::default(), vec![0; target.map_size()]);
+    target.run_comparing(b"whatever", &mut map, &mut log).unwrap();
+    assert_eq!(log.0, ["0: whatever expected", "1: 1 Equal 7 4 false"]);
+}
+
+#[test]
 fn the_dictionary_has_constants_and_words_but_no_messages() {
     let target = start(MODULE, &steps(&[], &["f()"]), ENGINES[1]);
     assert_eq!(target.dictionary(), [&0x1122334455667788u64.to_le_bytes()[..], b"open sesame!"]);
