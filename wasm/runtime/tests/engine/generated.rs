@@ -324,6 +324,13 @@ fn instrumenting_and_the_history_change_nothing_with_objects() {
 }
 
 #[test]
+#[ignore = "accept"]
+fn nor_do_they_on_many_more_modules_with_memory64_or_objects() {
+    compare_with_extra(Extra::Memory64, 80..500);
+    compare_with_extra(Extra::Objects, 80..500);
+}
+
+#[test]
 fn a_trap_in_an_instruction_that_lost_its_offset_keeps_its_function() {
     assert_eq!(wasm_runtime::with_large_stack(|| compare_engines_and_histories(895, Checks::default())).len(), 4);
 }
