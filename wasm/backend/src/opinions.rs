@@ -13,10 +13,13 @@ use crate::runner::ModuleRunner;
 /// wasmi is up to this much slower, which must not turn a crash into a hang.
 const INTERPRETER_FACTOR: u64 = 20;
 
+/// A prepared build, or why it cannot be had.
+type OtherBuild = Result<ModuleRunner<WasmTarget>, String>;
+
 #[derive(Default)]
 pub struct OtherBuilds {
-    /// The other builds of one module that have been asked for so far, or why they cannot be had.
-    builds: RefCell<Vec<(Options, Result<ModuleRunner<WasmTarget>, String>)>>,
+    /// The other builds of one module that have been asked for so far.
+    builds: RefCell<Vec<(Options, OtherBuild)>>,
     /// Set once wasmi has turned out to lack a feature of the module.
     wasmi_lacks: OnceCell<&'static str>,
 }

@@ -1,6 +1,7 @@
 //! Legacy exceptions, threads and WasmGC, through JavaScript.
 
 use shim_target::Outcome;
+use wasm_harness::Options;
 
 use crate::support::{Harness, result_of};
 
@@ -56,7 +57,13 @@ fn objects_that_stay_inside_a_module_are_reset_and_others_are_refused() {
         assert_eq!(harness.result(count.to_string().as_bytes()), (count + 1).to_string());
     }
 
+    let greedy = r#"(module (type (array i8)) (func (export "add") (param i32)
+        (drop (array.new_default 0 (local.get 0)))))"#;
+    let options = Options { max_memory_mib: 200, ..Options::default() };
+    let mut harness = Harness::with(&options, &[("m", greedy)], source).unwrap();
+    assert_eq!(harness.crash(b"300000000").kind.name(), "out-of-memory");
+
     let sharing = "(module (func (result externref) (extern.convert_any (ref.i31 (i32.const 1)))))";
-    let error = Harness::with(&Default::default(), &[("m", sharing)], source).err().unwrap();
+    let error = Harness::with(&options, &[("m", sharing)], source).err().unwrap();
     assert!(format!("{error:#}").contains("shares garbage-collected objects (WasmGC)"), "{error:#}");
 }

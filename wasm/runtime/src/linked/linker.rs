@@ -15,6 +15,9 @@ use crate::linked::items::{ImportHandler, Kind};
 use crate::linked::modules::Modules;
 use crate::linked::state::{Linked, State};
 
+/// The engine's limit holds for scratch memories too, which must fit however little the modules may have.
+const LEAST_MEMORY_LIMIT_MIB: u64 = 128;
+
 pub struct Linker {
     store: RefCell<Store<State>>,
     lent: Arc<AtomicPtr<()>>,
@@ -25,6 +28,9 @@ impl Linker {
     pub fn new(modules: &Modules, purpose: Purpose, handler: ImportHandler) -> Result<Self> {
         let (compiler, lent) = (modules.compiler(purpose)?, Arc::<AtomicPtr<()>>::default());
         let limits = StoreLimitsBuilder::new().instances(usize::MAX).memories(usize::MAX).tables(usize::MAX);
+        // Added code caps the modules' memories, but not the heap of garbage-collected objects.
+        let most_mib = compiler.options.max_memory_mib.clamp(LEAST_MEMORY_LIMIT_MIB, 1 << 12);
+        let limits = limits.memory_size((most_mib as usize) << 20);
         let state = State {
             shared: modules.clone(),
             compiler: compiler.clone(),
