@@ -4,14 +4,14 @@ export function validate(bytes: unknown): boolean;
 export function compile(bytes: unknown): number;
 /** Each is a module's name, a name, a kind, and the type of a global that is constant. */
 export function imports(module: number): [string, string, string, number?][];
-/** Each is a name, a kind, and a function's index or whether a memory is shared. */
-export function exports(module: number): [string, string, number | boolean][];
+/** Each is a name, a kind, and a function's index or whether a memory is shared and is 64-bit. */
+export function exports(module: number): [string, string, number | boolean[]][];
 export function customSections(module: number, name: string): ArrayBuffer[];
 /** Runs the start function too, and gives the number of each export. */
 export function instantiate(module: number, imports: (number | Function)[]): number[];
 export function newFunction(id: number, name: string): Function;
 
-export function newMemory(minimum: number, maximum?: number): number;
+export function newMemory(minimum: number, maximum: number | undefined, is64: boolean): number;
 export function buffer(memory: number, isShared: boolean): ArrayBuffer;
 export function growMemory(memory: number, pages: number): number;
 

@@ -40,7 +40,7 @@
     return id;
   }
 
-  /** @param {string} kind @param {number} id @param {any} [detail] a function's index, or whether a memory is shared */
+  /** @param {string} kind @param {number} id @param {any} [detail] a function's index, or whether a memory is shared and is 64-bit */
   function objectOf(kind, id, detail) {
     const known = objects[kind].get(id);
     if (known) return known;
@@ -119,24 +119,28 @@
   class Memory {
     #id;
     #isShared;
+    #is64;
 
-    /** @param {any} descriptor @param {number} [id] @param {boolean} [isShared] */
-    constructor(descriptor, id = 0, isShared = false) {
-      this.#isShared = descriptor === EXISTING ? isShared : !!descriptor.shared;
+    /** @param {any} descriptor @param {number} [id] @param {boolean[]} [type] */
+    constructor(descriptor, id = 0, type = [!!descriptor.shared, (descriptor.address ?? descriptor.index) === 'i64']) {
+      [this.#isShared, this.#is64] = type;
       if (descriptor === EXISTING) {
         this.#id = register(this, 'memory', id);
         return;
       }
       const [least, most] = limitsOf(descriptor);
       if (this.#isShared && most === undefined) throw new TypeError('a shared memory must have a maximum');
-      if (Math.max(least, most ?? 0) > MOST_PAGES) throw new RangeError(`a memory has at most ${MOST_PAGES} pages`);
-      this.#id = register(this, 'memory', host.newMemory(least, most));
+      if (!this.#is64 && Math.max(least, most ?? 0) > MOST_PAGES) throw new RangeError(`a memory has at most ${MOST_PAGES} pages`);
+      this.#id = register(this, 'memory', host.newMemory(least, most, this.#is64));
     }
 
     get buffer() { return host.buffer(this.#id, this.#isShared); }
 
     /** @param {any} pages */
-    grow(pages) { return host.growMemory(this.#id, toSize(pages, 'the number of pages')); }
+    grow(pages) {
+      const before = host.growMemory(this.#id, toSize(pages, 'the number of pages'));
+      return this.#is64 ? BigInt(before) : before;
+    }
   }
 
   class Table {

@@ -58,7 +58,10 @@ fn exports(call: Call<'_>) -> Js<Value<'_>> {
         let (kind, detail) = match export.kind {
             ExternalKind::Func | ExternalKind::FuncExact => ("function", js.int(export.index as i32)),
             ExternalKind::Table => ("table", js.undefined()),
-            ExternalKind::Memory => ("memory", js.bool(module.memories[export.index as usize].shared)),
+            ExternalKind::Memory => {
+                let ty = module.memories[export.index as usize];
+                ("memory", js.array([js.bool(ty.shared), js.bool(ty.memory64)])?)
+            }
             ExternalKind::Global => ("global", js.undefined()),
             ExternalKind::Tag => ("tag", js.undefined()),
         };

@@ -29,7 +29,7 @@ fn maximum(value: Value<'_>) -> Js<Option<u32>> {
 
 fn new_memory(call: Call<'_>) -> Js<Value<'_>> {
     let (js, minimum, maximum) = (call.js, call.arg(0).to_u32()?, maximum(call.arg(1))?);
-    let memory = linked(js, |linked| linked.new_memory(minimum.into(), maximum.map(u64::from)));
+    let memory = linked(js, |linked| linked.new_memory(minimum.into(), maximum.map(u64::from), call.arg(2).to_bool()));
     Ok(js.int(memory.map_err(|refusal| refuse(js, refusal))?.0 as i32))
 }
 

@@ -81,6 +81,22 @@ fn exceptions_cross_in_both_directions() {
 }
 
 #[test]
+fn a_memory_may_be_shared_or_have_64_bit_addresses() {
+    let shared = r#"(module (import "env" "memory" (memory 1 2 shared))
+        (func (export "add") (result i32) (i32.atomic.rmw.add (i32.const 8) (i32.const 2))))"#;
+    let wide = r#"(module (import "env" "memory" (memory i64 1)) (data (i64.const 9) "a")
+        (func (export "load") (param i64) (result i32) (i32.load8_u (local.get 0))))"#;
+    let body = "
+        const memory = new WebAssembly.Memory({ initial: 1, maximum: 2, shared: true }), words = new Int32Array(memory.buffer);
+        Atomics.store(words, 2, 5);
+        memory.grow(1);
+        const large = new WebAssembly.Memory({ initial: 1n, address: 'i64' });
+        return [make(shared, { memory }).add(), words[2], memory.buffer instanceof SharedArrayBuffer, memory.buffer.byteLength,
+            make(wide, { memory: large }).load(9n), large.grow(1n) === 1n].join(' ');";
+    assert_eq!(result_of(&[("shared", shared), ("wide", wide)], body), "5 7 true 131072 97 true");
+}
+
+#[test]
 fn wasmi_is_refused_by_name() {
     let options = Options { engine: Engine::Wasmi, ..Options::default() };
     let error = Harness::with(&options, &[], "export function fuzz() {}").err().unwrap();

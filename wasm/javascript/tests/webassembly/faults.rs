@@ -74,6 +74,37 @@ fn a_loop_is_stopped_in_any_instance() {
     }
 }
 
+#[test]
+fn a_panic_or_a_cpp_exception_is_a_crash_through_each_toolchains_glue() {
+    let module = r#"(module
+        (import "env" "hook" (func $hook)) (import "env" "runtime.wasmExit" (func $exit (param i32)))
+        (import "env" "__cxa_throw" (func $throw (param i32 i32 i32))) (memory 1)
+        (func (export "rust") (call $hook) (unreachable))
+        (func (export "go") (call $exit (i32.const 2)))
+        (func (export "cpp") (call $throw (i32.const 64) (i32.const 0) (i32.const 0))))"#;
+    let source = r"
+        const { rust, go, cpp } = make(m, {
+            hook: () => console.error('panicked at src/a.rs:3:5:\nno\n\nStack:\n\n' + new Error().stack),
+            'runtime.wasmExit'() {},
+            __cxa_throw(address) { throw address; },
+        });
+        const actions = {
+            rust, cpp, caught: () => failure(cpp), exit: go,
+            go() { console.log('panic: no\n\ngoroutine 1 [running]:\nmain.f()\n\t/p/a.go:12 +0x1'); go(); },
+        };
+        export const fuzz = (data) => actions[data]?.();";
+    let mut harness = Harness::new(&[("m", module)], source);
+    for (input, kind, message) in [
+        ("rust", crashes::UNREACHABLE, "panicked at src/a.rs:3:5: no"),
+        ("go", crashes::ABORT, "panic: no, at /p/a.go:12"),
+        ("cpp", crashes::EXCEPTION, "uncaught exception"),
+    ] {
+        let crash = harness.crash(input.as_bytes());
+        assert_eq!((crash.kind, crash.message.as_str(), crash.stack[0].name.as_deref()), (kind, message, Some(input)));
+    }
+    assert_eq!([harness.run(b"caught").outcome, harness.run(b"exit").outcome], [Outcome::Ok, Outcome::Ok]);
+}
+
 /// In the manner of clang, with the stack above the data. The glue takes room on that, and grows the memory.
 const COMPILED: &str = r#"(module (@producers (processed-by "clang" "19"))
     (import "env" "memory" (memory 2)) (global $__stack_pointer (mut i32) (i32.const 70000)) (data (i32.const 1024) "data")

@@ -10,7 +10,7 @@ use wasm_analysis::toolchain::recognise::find_true_names;
 use wasm_harness::{Checks, Options};
 use wasm_instrument::{InstrumentPlan, instrument};
 use wasm_module::{Module, PAGE_BYTES};
-use wasmparser::ExternalKind;
+use wasmparser::{ExternalKind, RefType};
 
 use crate::bindings::Bindings;
 use crate::build::Build;
@@ -25,6 +25,8 @@ use crate::state::marks::LARGE_MEMORY_BYTES;
 const STACK_BYTES: usize = 14 << 20;
 /// A smaller module compiles at once, and may be one of a million that inputs make.
 const LEAST_CACHED_BYTES: usize = 4096;
+/// The tables that `table_keeper.wat` can work on.
+const KEPT_ELEMENTS: [RefType; 3] = [RefType::FUNCREF, RefType::EXTERNREF, RefType::EXNREF];
 
 /// What a store's modules are built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +58,9 @@ impl Compiler {
     pub fn load(&self, bytes: &[u8]) -> Result<LoadedModule, Refusal> {
         let invalid = |error: anyhow::Error| Refusal::Invalid(format!("{error:#}"));
         let mut module = AnalysedModule::new(Module::parse(bytes.to_vec(), self.options.engine).map_err(invalid)?);
-        if module.tables.iter().any(|table| table.table64) {
-            return Err(Refusal::Invalid("the module has a 64-bit table, which is not supported".to_owned()));
+        if module.tables.iter().any(|table| table.table64 || !KEPT_ELEMENTS.contains(&table.element_type)) {
+            let reason = "the module has a 64-bit table or a table of typed references, which is not supported";
+            return Err(Refusal::Invalid(reason.to_owned()));
         }
         // An external reference is passed as a bare number here.
         if module.converts_references {

@@ -32,9 +32,9 @@ impl MemoryPages {
 
 impl Linked<'_> {
     /// Sizes are in pages.
-    pub fn new_memory(&mut self, minimum: u64, maximum: Option<u64>) -> Result<MemoryId, Refusal> {
+    pub fn new_memory(&mut self, minimum: u64, maximum: Option<u64>, memory64: bool) -> Result<MemoryId, Refusal> {
         let mut module = wasm_encoder::Module::new();
-        let ty = MemoryType { minimum, maximum, memory64: false, shared: false, page_size_log2: None };
+        let ty = MemoryType { minimum, maximum, memory64, shared: false, page_size_log2: None };
         module.section(MemorySection::new().memory(ty));
         module.section(ExportSection::new().export("memory", ExportKind::Memory, 0));
         let module = self.load(&module.finish()).map_err(|refusal| match refusal {

@@ -65,10 +65,11 @@ fn evaluate(expression: &ConstExpr<'_>, globals: &[u64]) -> Result<u32> {
         };
         let value = match operator? {
             Operator::I32Const { value } => Some(value as u32),
+            Operator::I64Const { value } => Some(u32::try_from(value).unwrap_or(u32::MAX)),
             Operator::GlobalGet { global_index } => globals.get(global_index as usize).map(|&value| value as u32),
-            Operator::I32Add => combine(u32::wrapping_add),
-            Operator::I32Sub => combine(u32::wrapping_sub),
-            Operator::I32Mul => combine(u32::wrapping_mul),
+            Operator::I32Add | Operator::I64Add => combine(u32::wrapping_add),
+            Operator::I32Sub | Operator::I64Sub => combine(u32::wrapping_sub),
+            Operator::I32Mul | Operator::I64Mul => combine(u32::wrapping_mul),
             Operator::End => break,
             other => bail!("a segment's offset uses {other:?}, which is not supported"),
         };

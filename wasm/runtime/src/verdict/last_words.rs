@@ -130,7 +130,9 @@ fn without_notes(output: &str) -> &str {
         line == "Stack:"
             || ["note: run with `RUST_BACKTRACE", "Unable to dump stack"].iter().any(|s| line.starts_with(s))
     };
-    let output = output.trim_end();
+    // Where there is JavaScript, the hook goes on with its frames.
+    let frames = regex!(r"\n\nStack:\n\n(Error\n)?( +at [^\n]*\n?)+\s*\z").find(output);
+    let output = frames.map_or(output, |frames| &output[..frames.start()]).trim_end();
     output.rsplit_once('\n').filter(|(_, last)| is_note(last)).map_or(output, |(rest, _)| rest.trim_end())
 }
 
