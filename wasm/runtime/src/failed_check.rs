@@ -190,7 +190,7 @@ fn bytes(count: u32) -> String {
 /// Readies a new instance.
 pub fn prepare_shadow(guest: &mut dyn Guest) {
     // In an empty memory, an access to the null page is out of bounds.
-    let is_empty = guest.memory().0.len() == 0;
+    let is_empty = guest.memory().0.is_empty();
     let sanitizer = guest.host().build.module.active_sanitizer().filter(|_| !is_empty);
     if let Some(shadow) = sanitizer.filter(|sanitizer| sanitizer.guards_null).map(|sanitizer| sanitizer.shadow) {
         guest.raw_memory(shadow as usize).0[BITS..][..NULL_PAGE_BYTES as usize / 8].fill(u8::MAX);

@@ -1,5 +1,6 @@
 //! Tables, whose growth is undone by showing less of them.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -46,14 +47,14 @@ impl Linked<'_> {
 
     fn keeper_of(&mut self, table: Table, kind: Kind) -> Result<TableKeeper> {
         let State { table_keepers, compiler, shared, .. } = self.state();
-        if !table_keepers.contains_key(&kind) {
+        if let Entry::Vacant(entry) = table_keepers.entry(kind) {
             let name = match kind {
                 Kind::Function => "func",
                 Kind::External => "extern",
                 _ => "exn",
             };
             let binary = wat::parse_str(KEEPER.replace("KIND", name))?;
-            table_keepers.insert(kind, shared.clock().paused(|| Module::from_binary(&compiler.engine, &binary))?);
+            entry.insert(shared.clock().paused(|| Module::from_binary(&compiler.engine, &binary))?);
         }
         let module = table_keepers[&kind].clone();
         let instance = Instance::new(&mut self.0, &module, &[table.into()])?;

@@ -20,6 +20,10 @@ impl<'a> GuestMemory<'a> {
         self.bytes.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
     fn range(&self, address: u32, length: usize) -> Result<Range<usize>, OutOfBounds> {
         let end = (address as usize).checked_add(length).filter(|&end| end <= self.len());
         Ok(address as usize..end.ok_or(OutOfBounds)?)
