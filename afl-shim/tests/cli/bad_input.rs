@@ -24,7 +24,7 @@ fn a_bad_module_is_refused_by_every_command_before_anything_is_written() {
         ("cut.wasm", "truncated"),
         ("page.wasm", "not WebAssembly"),
         ("typo.wat", "typo.wat:2:9"),
-        ("component.wasm", "a component"),
+        ("component.wasm", "exports no function"),
         ("pages.wat", "custom page sizes"),
         ("huge.wasm", "MiB, the limit"),
     ] {

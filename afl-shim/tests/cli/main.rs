@@ -4,6 +4,7 @@ mod bad_input;
 mod cache;
 mod clang_checks;
 mod comparisons;
+mod components;
 mod containers;
 mod cov;
 mod default_checks;

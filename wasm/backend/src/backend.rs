@@ -88,7 +88,8 @@ impl Backend for ModuleBackend {
             *path = copy.into();
         }
         // The names that it gives to a minified module must be the same in every replay.
-        let glue = wasm_analysis::find_glue(&self.settings.harness)?;
+        let is_component = wasm_component::is_component(&self.settings.harness.module);
+        let glue = if is_component { None } else { wasm_analysis::find_glue(&self.settings.harness)? };
         files.extend(glue.as_deref().map(read).transpose()?.map(|bytes| (STORED_GLUE.into(), bytes)));
         harness.glue = glue.map(|_| STORED_GLUE.into());
         files.push((STORED_HARNESS.into(), harness.to_toml()?.into()));

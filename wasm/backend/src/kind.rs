@@ -6,8 +6,10 @@ use findings::Folder;
 use shim_cli::{BackendKind, OwnCommand, Request};
 use shim_settings::{Declaration, Variables};
 use shim_target::Backend;
+use wasm_component::is_component;
 
 use crate::backend::{ModuleBackend, STORED_HARNESS};
+use crate::component::ComponentBackend;
 use crate::flags::{self, CallFlags, OptionFlags};
 use crate::inspect::command;
 use crate::javascript::{JavaScriptBackend, stored_harness};
@@ -32,6 +34,9 @@ impl BackendKind for Modules {
     fn select(&self, request: &Request<'_>) -> Result<Box<dyn Backend>> {
         Ok(match Settings::resolve(request)? {
             settings if settings.is_javascript() => Box::new(JavaScriptBackend::new(settings)?),
+            settings if is_component(&settings.harness.module) => {
+                Box::new(ComponentBackend::new(ModuleBackend::new(settings))?)
+            }
             settings => Box::new(ModuleBackend::new(settings)),
         })
     }
@@ -43,7 +48,7 @@ impl BackendKind for Modules {
 
     fn reopen(&self, folder: &Folder, _: &Variables) -> Result<Option<Box<dyn Backend>>> {
         if !stored_harness(&folder.version_path()).exists() {
-            return Ok(Some(Box::new(reopen(folder)?)));
+            return reopen(folder).map(Some);
         }
         let backend = JavaScriptBackend::reopen(&folder.version_path(), folder.settings()?, folder.origin());
         Ok(Some(Box::new(backend.with_context(|| damaged(folder))?)))
@@ -59,11 +64,18 @@ impl BackendKind for Modules {
 }
 
 /// The copy of its module that a campaign keeps.
-fn reopen(folder: &Folder) -> Result<ModuleBackend> {
+fn reopen(folder: &Folder) -> Result<Box<dyn Backend>> {
     let path = folder.version_path().join(STORED_HARNESS);
     ensure!(path.exists(), "{} is missing; resuming the campaign with `afl-shim fuzz` renews it", path.display());
     let backend = ModuleBackend::reopen(&folder.version_path(), folder.settings()?, folder.origin());
-    backend.and_then(|backend| backend.open().map(|_| backend)).with_context(|| damaged(folder))
+    let checked = |backend: ModuleBackend| -> Result<Box<dyn Backend>> {
+        if is_component(&backend.settings.harness.module) {
+            return Ok(Box::new(ComponentBackend::new(backend)?));
+        }
+        backend.open()?;
+        Ok(Box::new(backend))
+    };
+    backend.and_then(checked).with_context(|| damaged(folder))
 }
 
 fn damaged(folder: &Folder) -> String {

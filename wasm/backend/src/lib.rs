@@ -4,12 +4,14 @@
 
 mod backend;
 mod blame;
-pub mod coverage;
+pub mod component;
+mod coverage;
 pub mod flags;
 mod inspect;
 mod javascript;
 mod kind;
 mod label;
+mod linked;
 mod opinions;
 mod origin;
 mod probes;

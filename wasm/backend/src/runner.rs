@@ -7,10 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use shim_cli::shell;
 use shim_target::{
-    ActiveChecks, Checked, Crash, CrashKind, Diagnosis, Frame, InputShape, Locus, Observations, Outcome, Probe,
-    Rejection, Related, Runner, Target, Trial,
+    ActiveChecks, Checked, Crash, CrashKind, Diagnosis, Frame, Locus, Observations, Outcome, Probe, Rejection, Related,
+    Runner, Target, Trial,
 };
-use wasm_harness::typed;
 use wasm_runtime::{Stopped, crashes, rejections};
 
 use crate::blame::{BlamedStack, FaultClass};
@@ -41,10 +40,7 @@ impl<T: Subject> ModuleRunner<T> {
     pub(super) fn explain(&mut self, input: &[u8], trial: Trial, limit: Duration) -> Result<Diagnosis> {
         self.modules.update(self.target.modules());
         let mut diagnosis = Diagnosis {
-            arguments: match self.target.input_shape() {
-                InputShape::Typed { fields, .. } if !fields.is_empty() => Some(typed::decode(&fields, input)),
-                _ => None,
-            },
+            arguments: self.target.arguments(input),
             results: self.target.results(),
             output: String::from_utf8_lossy(&self.target.output()).into_owned(),
             stubs: self.target.stubs_called(),

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use shim_target::{ActiveChecks, Frame, Outcome, Target};
+use shim_target::{ActiveChecks, Frame, InputShape, Outcome, Target};
 use wasm_analysis::AnalysedModule;
-use wasm_harness::Options;
+use wasm_harness::{Options, typed};
 use wasm_runtime::{TraceEvent, WasmTarget};
 
 /// Whatever it says of a run is of the latest one.
@@ -21,6 +21,14 @@ pub trait Subject: Target {
 
     /// Each with the name that its frames have as their file, if they have one.
     fn modules(&self) -> Vec<(Arc<AnalysedModule>, Option<String>)>;
+
+    /// The values that it reads from an input, if that is no plain string of bytes.
+    fn arguments(&self, input: &[u8]) -> Option<Vec<String>> {
+        match self.input_shape() {
+            InputShape::Typed { fields, .. } if !fields.is_empty() => Some(typed::decode(&fields, input)),
+            _ => None,
+        }
+    }
 
     fn results(&mut self) -> Vec<String>;
 

@@ -20,6 +20,7 @@ mod used_features;
 
 pub use changes::{ObjectWrite, Segment};
 pub use features::{Engine, MissingFeature, explain_invalid, features_of};
+pub use load::read_binary;
 pub use mix::mix;
 pub use module::{Export, ExportId, Import, Module, PAGE_BYTES, position_of_export, reach};
 pub use near_names::suggest;

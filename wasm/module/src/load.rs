@@ -14,21 +14,25 @@ const MAGIC: &[u8] = b"\0asm";
 
 impl Module {
     pub fn load(path: &Path, engine: Engine) -> Result<Self> {
-        let bytes = files::read_limited(path, "module", MAX_MODULE_MIB)?;
-        binary(bytes, path)
-            .and_then(|bytes| Self::parse(bytes, engine))
-            .with_context(|| format!("cannot load {}", path.display()))
+        let bytes = read_binary(path)?;
+        ensure!(
+            !Parser::is_component(&bytes),
+            "cannot load {}: it is a component, where a core module is needed",
+            path.display()
+        );
+        Self::parse(bytes, engine).with_context(|| format!("cannot load {}", path.display()))
     }
+}
+
+/// The module or the component in a file, assembled if it is text.
+pub fn read_binary(path: &Path) -> Result<Vec<u8>> {
+    let bytes = files::read_limited(path, "module", MAX_MODULE_MIB)?;
+    binary(bytes, path).with_context(|| format!("cannot load {}", path.display()))
 }
 
 fn binary(bytes: Vec<u8>, path: &Path) -> Result<Vec<u8>> {
     ensure!(!bytes.is_empty(), "the file is empty");
-    let bytes = if bytes.starts_with(MAGIC) || MAGIC.starts_with(&bytes) { bytes } else { assemble(&bytes, path)? };
-    ensure!(
-        !Parser::is_component(&bytes),
-        "it is a component, and only core modules can be fuzzed; `wasm-tools component unbundle` takes them out"
-    );
-    Ok(bytes)
+    if bytes.starts_with(MAGIC) || MAGIC.starts_with(&bytes) { Ok(bytes) } else { assemble(&bytes, path) }
 }
 
 fn assemble(bytes: &[u8], path: &Path) -> Result<Vec<u8>> {

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::workspace::{Crate, crates};
 
 /// Each of these may use only those before it.
-const PIPELINE: [&str; 9] = [
+const PIPELINE: [&str; 10] = [
     "wasm/module",
     "wasm/wasi",
     "wasm/harness",
@@ -16,6 +16,7 @@ const PIPELINE: [&str; 9] = [
     "wasm/instrument",
     "wasm/runtime",
     "wasm/javascript",
+    "wasm/component",
     "wasm/backend",
     "wasm-server",
 ];

@@ -8,6 +8,7 @@ use shim_cli::{Verdict, shell, terminal};
 use shim_target::text::{count, one_line};
 use wasm_harness::{Harness, Step};
 
+use crate::component::inspect_component;
 use crate::flags::{is_harness_file, is_javascript};
 use crate::inspect::inspection::{Inspection, Item, inspect};
 use crate::inspect::package::{Package, draft_harness};
@@ -67,8 +68,14 @@ fn inspect_module(args: &Args, seeds: &[Vec<u8>]) -> Result<()> {
     let mut given =
         if is_harness_file(&args.module) { Harness::read(&args.module)? } else { Harness::of_module(&args.module) };
     given.glue = args.glue.clone().or(given.glue);
+    let most = if args.all { usize::MAX } else { MOST_LINES };
+    if wasm_component::is_component(&given.module) {
+        let (lines, harness) =
+            terminal::while_showing("Reading the component", || inspect_component(&given, seeds, most))?;
+        return print_harness(lines, &harness);
+    }
     let inspection = terminal::while_showing("Reading the module", || inspect(&given))?;
-    let mut lines = comments(&inspection, if args.all { usize::MAX } else { MOST_LINES });
+    let mut lines = comments(&inspection, most);
     let harness = if seeds.is_empty() {
         inspection.drafts.first().unwrap_or(&inspection.harness).clone()
     } else {
@@ -76,6 +83,10 @@ fn inspect_module(args: &Args, seeds: &[Vec<u8>]) -> Result<()> {
         best_steps(&args.module, &tried, &mut lines)?
     };
     lines.extend(advice(&harness, &inspection, !seeds.is_empty()));
+    print_harness(lines, &harness)
+}
+
+fn print_harness(lines: Vec<String>, harness: &Harness) -> Result<()> {
     for line in lines {
         terminal::say(format!("# {}", one_line(&line)).trim_end())?;
     }

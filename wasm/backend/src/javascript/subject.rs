@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use shim_target::{ActiveChecks, Frame, Outcome};
 use wasm_analysis::AnalysedModule;
-use wasm_harness::{Checks, Options};
-use wasm_instrument::InstrumentPlan;
+use wasm_harness::Options;
 use wasm_javascript::JavaScriptTarget;
-use wasm_runtime::{TraceEvent, crashes};
+use wasm_runtime::TraceEvent;
 
 use crate::coverage::{HasModules, MappedModule};
+use crate::linked;
 use crate::subject::Subject;
 
 impl Subject for JavaScriptTarget {
@@ -24,27 +24,17 @@ impl Subject for JavaScriptTarget {
     }
 
     fn active_checks(&self) -> ActiveChecks {
-        let checks = self.modules().active_checks();
-        match self.why_unchecked() {
-            Some(reason) => {
-                ActiveChecks { names: Vec::new(), gaps: vec![format!("memory is not checked: {reason}")], ..checks }
-            }
-            None => checks,
-        }
+        linked::active_checks(self.modules(), self.why_unchecked())
     }
 
     fn blind_spots(&self) -> Vec<String> {
-        let checks = if self.why_unchecked().is_some() { Checks::default() } else { self.modules().checks().0 };
-        let loaded = self.modules().loaded();
-        let mut kinds =
-            crashes::blind_spots(checks, loaded.iter().map(|(loaded, _)| &**loaded.module()), self.options());
+        let mut kinds = linked::blind_spots(self.modules(), self.why_unchecked(), self.options());
         kinds.extend((!self.options().throw_is_crash).then(|| wasm_javascript::THROW.name().to_owned()));
         kinds
     }
 
     fn modules(&self) -> Vec<(Arc<AnalysedModule>, Option<String>)> {
-        let loaded = self.modules().loaded();
-        loaded.iter().map(|(loaded, _)| (loaded.module().clone(), Some(loaded.name.clone()))).collect()
+        linked::named_modules(self.modules())
     }
 
     fn results(&mut self) -> Vec<String> {
@@ -95,19 +85,6 @@ impl Subject for JavaScriptTarget {
 
 impl HasModules for JavaScriptTarget {
     fn mapped_modules(&self) -> Vec<MappedModule> {
-        let plan = InstrumentPlan { linked: true, ..InstrumentPlan::new(self.options()) };
-        let loaded = self.modules().loaded();
-        // The counts of a module that wraps around the map are mixed with those of others.
-        let loaded = loaded.into_iter().filter(|(loaded, part)| {
-            let edges = loaded.edges().count;
-            edges > 0 && part.byte_of(edges - 1) == part.byte_of(0) + edges - 1
-        });
-        let mapped = loaded.map(|(loaded, part)| MappedModule {
-            name: Some(loaded.name.clone()),
-            module: loaded.module().clone(),
-            plan: plan.clone(),
-            first_edge_byte: part.byte_of(0),
-        });
-        mapped.collect()
+        linked::mapped_modules(self.modules(), self.options())
     }
 }

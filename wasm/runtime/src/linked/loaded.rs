@@ -7,6 +7,7 @@ use wasm_analysis::AnalysedModule;
 use wasm_analysis::sanitizer::fit;
 use wasm_harness::{Checks, Harness};
 use wasm_instrument::layout::Edges;
+use wasmparser::TypeRef;
 
 use crate::build::Build;
 use crate::linked::items::Signature;
@@ -31,6 +32,11 @@ impl LoadedModule {
 
     pub fn edges(&self) -> &Edges {
         &self.build.instrumented.layout.edges
+    }
+
+    pub fn defines_memory(&self) -> bool {
+        let module = self.module().parsed();
+        module.memories.len() > module.imports.iter().filter(|import| matches!(import.ty, TypeRef::Memory(_))).count()
     }
 
     pub(super) fn has_code(&self) -> bool {

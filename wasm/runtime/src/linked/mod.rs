@@ -25,6 +25,7 @@ mod placement;
 mod reset;
 mod segments;
 mod state;
+mod stops;
 #[allow(unsafe_code)]
 mod tables;
 mod verdict;

@@ -1,0 +1,140 @@
+//! Every command, on components of our own: one in WAT with typed exports, and a command in C.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use test_support::{WasmKind, command, compile_c, succeed};
+
+use crate::user::User;
+
+fn shop() -> User {
+    let user = User::new();
+    user.write("shop.wat", include_str!("components/shop.wat"));
+    user
+}
+
+fn run(user: &User, target: &str, input: &[u8]) -> Value {
+    user.write("input", input);
+    user.types(&format!("afl-shim run {target} -i input --json")).json().remove(0)
+}
+
+fn ending(run: &Value) -> Value {
+    json!([run["outcome"], run["kind"]])
+}
+
+#[test]
+fn values_cross_as_the_canonical_abi_lays_them_out() {
+    let user = shop();
+    let result =
+        |function: &str, input: &[u8]| run(&user, &format!("shop.wat {function}"), input)["results"][0].clone();
+    assert_eq!(result("echo", b"a\"\n\0\xff"), r#""a\"\n\u{0}ÿ""#);
+    assert_eq!(result("relay", "é🍐".as_bytes()), r#"("é🍐", 3)"#);
+    assert_eq!(result("slots", b"\x01\xfe"), "(1, 4294967294)");
+    assert_eq!(result("slots", b"\x02\0\0\x80\x3f"), "(2, 1065353216)");
+    assert_eq!(
+        result("layout", b"\x01\x07\x01\x01\x02\x03\x04\x05\x06"),
+        "[7, 0, 0, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 0, 0]"
+    );
+    assert_eq!(
+        result("items", b"\x01fig\xff\x01\xfe\x05\x01z\0\0\0\x01"),
+        r#"[{name: "fig", price: debt(-2), marks: {new, wet}, code: some('z')}, {name: "", price: free, marks: {}, code: none}]"#
+    );
+    assert_eq!(result("basket.add", b"\x05\x03"), "8");
+}
+
+#[test]
+fn each_ending_has_its_outcome() {
+    let user = shop();
+    let end = |function: &str, input: &[u8]| ending(&run(&user, &format!("shop.wat {function} --timeout 100"), input));
+    assert_eq!(end("order", b"fig"), json!(["ok", null]));
+    assert_eq!(end("order", b""), json!(["rejected", "err"]));
+    assert_eq!(end("pay", b""), json!(["rejected", "missing-import"]));
+    assert_eq!(end("lose", b""), json!(["crash", "canonical-abi"]));
+    assert_eq!(end("decode", b"\xff"), json!(["crash", "canonical-abi"]));
+    user.types("afl-shim run shop.wat spin --timeout 100").exits(1).shows("in a loop in spin");
+    // Only the destructor traps.
+    user.types("printf 'D\\001' | afl-shim run shop.wat basket.add -i -").exits(1).shows("arguments: basket(68),1");
+}
+
+#[test]
+fn a_run_leaves_nothing_for_the_next() {
+    let user = shop();
+    (0..3).for_each(|number| drop(user.write(&format!("inputs/{number}"), "")));
+    let runs = user.types("afl-shim run shop.wat visit -i inputs --json").json();
+    assert_eq!(Vec::from_iter(runs.iter().map(|run| &run["results"][0])), ["3"; 3]);
+}
+
+#[test]
+fn a_campaign_solves_the_comparisons_and_triage_shows_the_arguments() {
+    let user = shop();
+    user.types("afl-shim fuzz shop.wat order -- -s 1 -E 5000").exits(1).shows("100% stability");
+    user.types("rm shop.wat");
+    let finding = user.types("afl-shim triage out --json").exits(1).json().remove(0);
+    assert_eq!(finding["arguments"], json!([0x1bad_cafe.to_string(), "\"ripe\""]));
+    assert_eq!(finding["stack"][0]["name"], "order");
+    user.types(finding["replay"].as_str().unwrap()).exits(1);
+    user.types("afl-shim cov out").exits(0).shows("order");
+}
+
+#[test]
+fn inspect_lists_the_functions_and_picks_one_for_the_seeds() {
+    let user = shop();
+    user.write("pear", "pear");
+    user.types("afl-shim inspect shop.wat -i pear | tee shop.toml")
+        .shows("order: func(count: u32, name: string) -> result<u32, u32>")
+        .shows("acme:bank/cards#charge");
+    assert_eq!(run(&user, "shop.toml", b"pear")["outcome"], "ok");
+}
+
+#[test]
+fn what_cannot_be_run_is_named() {
+    let user = shop();
+    user.write("async.wat", r#"(component (import "f" (func $f async)) (core func (canon lower (func $f))))"#);
+    user.write(
+        "http.wat",
+        r#"(component
+          (import "wasi:http/types@0.2.0" (instance $types (export "incoming-request" (type (sub resource)))))
+          (alias export $types "incoming-request" (type $request))
+          (core module $m (func (export "f") (param i32))) (core instance $i (instantiate $m))
+          (func (export "handle") (param "request" (own $request)) (canon lift (core func $i "f"))))"#,
+    );
+    for (words, cause) in [
+        ("async.wat", "async component"),
+        ("http.wat", "wasi:http handler"),
+        ("shop.wat", "name the function"),
+        ("shop.wat ordr", "order"),
+        ("shop.wat --call 'order()'", "is a component"),
+        ("shop.wat order --engine wasmi", "only on Wasmtime"),
+    ] {
+        user.types(&format!("afl-shim run {words}")).refuses(&[cause]);
+    }
+}
+
+#[test]
+fn a_command_does_what_its_preview_1_build_does() {
+    let user = User::new();
+    let library = succeed(command("rustc").args(["--print", "target-libdir"]));
+    let linker = Path::new(library.trim()).with_file_name("bin/wasm-component-ld");
+    let source = include_str!("components/notes.c");
+    compile_c(&user, "module", source, WasmKind::Command, &[]);
+    compile_c(&user, "component", source, WasmKind::Command, &[&format!("-fuse-ld={}", linker.display())]);
+    user.types("afl-shim inspect component.wasm").shows("is a component");
+
+    for (name, input) in [("0", "pear"), ("1", "x"), ("2", "!"), ("3", "h5"), ("4", "xpear")] {
+        user.write(&format!("inputs/{name}"), input);
+    }
+    for arguments in ["[]", r#"["@@"]"#] {
+        let [module, component] = ["module", "component"].map(|name| {
+            let wasi = format!("[wasi]\nargs = {arguments}\nenv = {{ MOOD = 'calm' }}");
+            user.write("notes.toml", format!("module = '{name}.wasm'\n{wasi}"));
+            let runs = user.types("afl-shim run notes.toml -i inputs --json").json();
+            let endings = Vec::from_iter(runs.iter().map(|run| json!([ending(run), run["stack"][0]["name"]])));
+            (endings, user.types("afl-shim run notes.toml -i inputs | grep '| mkdir'").stdout)
+        });
+        assert_eq!(component, module);
+        let (endings, output) = component;
+        assert!(output.contains("mkdir 0, pear+more of 10, gone 1") && output.contains("calm"), "{output}");
+        let kinds = Vec::from_iter(endings.iter().map(|ending| ending[0][1].as_str()));
+        assert_eq!(kinds, [None, Some("exit"), Some("unreachable"), Some("heap-overflow"), Some("exit")]);
+    }
+}

@@ -1,0 +1,9 @@
+//! WASI 0.2, served by the files, clock and random source of preview 1. No call reaches the host.
+
+mod files;
+mod interfaces;
+mod streams;
+mod system;
+
+pub use interfaces::find;
+pub use system::{HostFunction, System};
