@@ -194,6 +194,27 @@ fn import_function(store: &mut Store<State>, ty: wasmtime::FuncType, index: u32,
     unsafe { Func::new_unchecked(store, ty, call) }
 }
 
+/// Fails unless `slots` has room for the results too, and every reference among the parameters may be null.
+#[inline]
+fn write_arguments(signature: &FuncType, values: &[u64], slots: &mut [ValRaw]) -> Result<(), Cause> {
+    if signature.params().len().max(signature.results().len()) > slots.len() {
+        return Err(Cause::Trap(Trap::WrongSignature));
+    }
+    for ((slot, &value), &ty) in slots.iter_mut().zip(values).zip(signature.params()) {
+        if !ty.is_defaultable() {
+            return Err(cannot_pass(ty));
+        }
+        *slot = to_raw(ty, value);
+    }
+    Ok(())
+}
+
+/// Apart, since its caller's frame is on the stack once for each nested call.
+#[cold]
+fn cannot_pass(ty: ValType) -> Cause {
+    Cause::Broken(anyhow!("a step cannot pass a {ty}, which is never null"))
+}
+
 /// Each number lies at the start of a raw value, and all zeros is the null of every reference type.
 fn to_raw(ty: ValType, bits: u64) -> ValRaw {
     ValRaw::v128(if matches!(ty, ValType::V128 | ValType::Ref(_)) { 0 } else { bits.into() })
@@ -340,17 +361,9 @@ impl<C: Access<State> + AsContextMut<Data = State>> Guest for Handle<C, State> {
         };
         with_slots(values.len(), ValRaw::v128(0), |slots| {
             let (function, signature) = self.0.state().function(callee);
-            if signature.params().len().max(signature.results().len()) > slots.len() {
-                return Err(Cause::Trap(Trap::WrongSignature).into());
-            }
-            for ((slot, &value), &ty) in slots.iter_mut().zip(&*values).zip(signature.params()) {
-                if !ty.is_defaultable() {
-                    return Err(Cause::Broken(anyhow!("a step cannot pass a {ty}, which is never null")).into());
-                }
-                *slot = to_raw(ty, value);
-            }
+            write_arguments(signature, values, slots)?;
             // SAFETY: there is a slot for each parameter and result, and each argument has its
-            // parameter's type; references are null, which the loop above has seen that they may be.
+            // parameter's type; references are null, which `write_arguments` has seen that they may be.
             if let Err(error) = unsafe { function.call_unchecked(&mut self.0, slots) } {
                 return Err(self.stop(error));
             }
