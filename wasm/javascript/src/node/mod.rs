@@ -7,6 +7,7 @@ mod host;
 mod install;
 mod modules;
 mod scripts;
+mod string_loops;
 mod text;
 mod urls;
 mod wasi;

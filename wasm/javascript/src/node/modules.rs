@@ -1,9 +1,9 @@
 //! Native functions for the loader, and the engine's hooks for `import`.
 
-use super::fast_text::with_native_copies;
 use super::files::{contents, unavailable};
 use super::host::Host;
 use super::scripts::SCRIPTS;
+use super::string_loops::with_native_copies;
 use crate::files::Syntax;
 use crate::loader::{self, Unresolved};
 use crate::quickjs::{Call, Context, ErrorKind, Js, Loader, Module, Native, PromiseState, Value};

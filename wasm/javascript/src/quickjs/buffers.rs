@@ -31,6 +31,12 @@ impl<'js> Value<'js> {
         engine!(sys::JS_DetachArrayBuffer(self.js.raw, self.raw));
     }
 
+    /// Whether this is a `Uint8Array` or an `Int8Array`.
+    pub fn is_byte_array(&self) -> bool {
+        let kinds = [sys::JSTypedArrayEnum_JS_TYPED_ARRAY_UINT8, sys::JSTypedArrayEnum_JS_TYPED_ARRAY_INT8];
+        kinds.contains(&(engine!(sys::JS_GetTypedArrayType(self.raw)) as _))
+    }
+
     /// A copy of the bytes of an array buffer, a typed array or a `DataView`.
     pub fn to_bytes(&self) -> Js<Vec<u8>> {
         self.with_bytes(<[u8]>::to_vec)
