@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::paths::{installed, repository, tools};
 
 /// Small ones of several toolchains, which `cargo xtask test` uses.
-const IN_CI: [&str; 5] = ["cjs-lexer", "libxml2", "one-ini", "onig-null", "source-map"];
+const IN_CI: [&str; 6] = ["cjs-lexer", "libxml2", "one-ini", "onig-null", "source-map", "webp"];
 
 pub struct Package {
     pub name: String,

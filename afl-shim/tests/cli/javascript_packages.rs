@@ -126,7 +126,7 @@ fn small_packages_fuzz_as_node_runs_them() {
 
 #[test]
 fn small_packages_need_no_harness() {
-    let packages = ["cjs-lexer", "libxml2", "one-ini", "onig-null"].map(Package::named);
+    let packages = ["cjs-lexer", "libxml2", "one-ini", "onig-null", "webp"].map(Package::named);
     assert_eq!(failing(&packages, drafts_a_right_harness), [""; 0]);
 }
 

@@ -58,7 +58,7 @@ struct Search<'a> {
     declarations: Declarations,
     seeds: &'a [Vec<u8>],
     failures: Vec<(bool, Flaw, String)>,
-    /// A harness that leaves loading the module to the first call. Node may need the `init` that it lacks.
+    /// A harness that fetches its module, or leaves loading it to the first call. It may not run on Node.
     fallback: Option<(String, Score)>,
 }
 
@@ -101,6 +101,12 @@ impl Search<'_> {
         None
     }
 
+    fn try_text(&self, harness: &str) -> Result<(), Flaw> {
+        let mut runner = start_harness(harness).map_err(|error| Flaw::of_error(&error))?;
+        let mut attempt = Attempt { runner: &mut runner, prefix: &[] };
+        attempt.score(self.seeds).and_then(|_| attempt.vet(self.seeds))
+    }
+
     fn best_harness(
         &mut self,
         setup: &Setup,
@@ -112,7 +118,9 @@ impl Search<'_> {
             if sound.first().is_some_and(|(_, _, best)| !score.comes_near(*best, RUNNER_UP_PERCENT)) {
                 continue;
             }
-            match bench.vet(&call, self.seeds) {
+            // A real harness forgoes a check that its glue fails for any input, which the workbench cannot know.
+            let by_itself = |_| self.try_text(&setup.harness(&fuzz_function(&call, true, &[]), false));
+            match bench.vet(&call, self.seeds).or_else(by_itself) {
                 Ok(()) => {
                     sound.push((bench.gives_promise(&call, &self.seeds[0]) || call.starts_with("(await"), call, score))
                 }
@@ -128,11 +136,7 @@ impl Search<'_> {
                 (format!("{}{call}", if *is_async { "await " } else { "" }), score.to_string())
             });
             let text = setup.harness(&fuzz_function(call, *is_async, &Vec::from_iter(runners_up)), false);
-            let tried = start_harness(&text).map_err(|error| Flaw::of_error(&error)).and_then(|mut runner| {
-                let mut attempt = Attempt { runner: &mut runner, prefix: &[] };
-                attempt.score(self.seeds).and_then(|_| attempt.vet(self.seeds))
-            });
-            match tried {
+            match self.try_text(&text) {
                 Ok(()) => {
                     let seeds = count(self.seeds.len(), "seed", "seeds");
                     let heading =

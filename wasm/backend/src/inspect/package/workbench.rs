@@ -15,6 +15,10 @@ use crate::runner::ModuleRunner;
 /// Where a draft is taken to be. No such file is written.
 const HARNESS_NAME: &str = "fuzz.mjs";
 const LIST_MEMBERS: &str = include_str!("../../../js/members.js");
+/// Our `fetch` reads a package's own files, but Node's does not, so a harness that needs it has no reproducer.
+const WATCH_FETCH: &str = "let hasFetched = false;
+const { fetch } = globalThis;
+globalThis.fetch = (url, ...rest) => ((hasFetched ||= !String(url).startsWith('data:')), fetch(url, ...rest));";
 /// An input is an expression, a zero byte, and then the data.
 const EVALUATE: &str = "export function fuzz(input) {
   const end = input.indexOf(0);
@@ -44,7 +48,7 @@ pub enum MemberKind {
 
 pub struct Workbench {
     runner: ModuleRunner<JavaScriptTarget>,
-    /// Whether the set-up by itself loads a module.
+    /// Whether the set-up by itself loads a module, in a way that Node can too.
     pub starts_with_module: bool,
 }
 
@@ -58,8 +62,11 @@ pub fn start_harness(text: &str) -> Result<ModuleRunner<JavaScriptTarget>> {
 
 impl Workbench {
     pub fn start(setup: &Setup) -> Result<Self> {
-        let runner = start_harness(&setup.harness(&format!("{EVALUATE}\n{LIST_MEMBERS}"), true))?;
-        Ok(Self { starts_with_module: !runner.target.modules().loaded().is_empty(), runner })
+        let runner =
+            start_harness(&format!("{WATCH_FETCH}\n{}", setup.harness(&format!("{EVALUATE}\n{LIST_MEMBERS}"), true)))?;
+        let mut bench = Self { starts_with_module: !runner.target.modules().loaded().is_empty(), runner };
+        bench.starts_with_module &= bench.evaluate("hasFetched", &[]).is_some_and(|answer| answer == "false");
+        Ok(bench)
     }
 
     /// Of the value of `root`, down to `depth`. Empty if `root` fails.
