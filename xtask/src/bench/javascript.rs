@@ -32,7 +32,7 @@ pub fn against_node(shell: &Shell, settings: &Settings) -> Result<()> {
     tools::afl::get(shell)?;
     let programs = build_binaries(shell)?;
     let seconds = [(OUR_SHARE * settings.seconds as f64).ceil() as u64, BLIND_FACTOR * settings.seconds];
-    let (mut rows, mut all) = (Vec::new(), Vec::new());
+    let (mut rows, mut all) = (Vec::<Vec<String>>::new(), Vec::new());
     for package in &packages {
         let subject = Subject { package, programs: &programs };
         let figures = subject.measure(settings.runs, seconds).with_context(|| format!("on {}", package.name))?;
@@ -40,7 +40,7 @@ pub fn against_node(shell: &Shell, settings: &Settings) -> Result<()> {
         let whole = |figure: f64| format!("{figure:.0}");
         let ratio = format!("{:.2}", rates[0] / rates[1]);
         let row = [whole(rates[0]), whole(rates[1]), ratio, whole(edges[0]), whole(edges[1]), whole(mutants)];
-        rows.push([&[package.name.clone()], &row[..]].concat());
+        rows.push([package.name.clone()].into_iter().chain(row).collect());
         eprintln!("{:?}", rows.last());
         all.push(figures);
     }
