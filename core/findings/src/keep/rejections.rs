@@ -82,19 +82,26 @@ fn group_of<'a>(
     (key, message, groups.entry(key).or_default())
 }
 
-/// The same for messages that differ only in numbers. `kind` is a [`RejectionKind::name`].
+/// The same for messages that differ only in numbers, or for a throw in what they quote. `kind` is a [`RejectionKind::name`].
 pub fn message_key(kind: &str, message: &str) -> u64 {
     // The digits in a name tell it from other names.
     if kind.starts_with("unknown-") {
         return fingerprint(message.bytes());
     }
     let mut rest = message.as_bytes();
+    let quotes_input = kind == "throw";
     fingerprint(iter::from_fn(|| {
         let (is_part, after_start): (fn(&u8) -> bool, _) = match rest {
             [] => return None,
             [b'0', b'x', after @ ..] => (u8::is_ascii_hexdigit, after),
             [b'0'..=b'9', after @ ..] | [b'-', b'0'..=b'9', after @ ..] => {
                 (|byte| byte.is_ascii_digit() || *byte == b'.', after)
+            }
+            [quote @ (b'"' | b'\'' | b'`'), after @ ..]
+                if quotes_input && let Some(end) = after.iter().rposition(|byte| byte == quote) =>
+            {
+                rest = &after[end + 1..];
+                return Some(*quote);
             }
             [byte, after @ ..] => {
                 rest = after;
@@ -104,4 +111,11 @@ pub fn message_key(kind: &str, message: &str) -> u64 {
         rest = &after_start[after_start.iter().take_while(|byte| is_part(byte)).count()..];
         Some(b'0')
     }))
+}
+
+#[test]
+fn throws_that_differ_only_in_what_they_quote_count_as_one() {
+    let key = |message| message_key("throw", message);
+    assert_eq!(key(r#"near "pear": syntax error"#), key(r#"near ""fig"": syntax error"#));
+    assert_ne!(key(r#"near "pear": syntax error"#), key(r#"near "pear": too deep"#));
 }

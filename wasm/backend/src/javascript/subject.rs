@@ -13,6 +13,9 @@ use crate::coverage::{HasModules, MappedModule};
 use crate::linked;
 use crate::subject::Subject;
 
+/// A JavaScript harness has no such table.
+const HEAP_ADVICE: &str = " (a harness's [heap] can name it)";
+
 impl Subject for JavaScriptTarget {
     fn options(&self) -> &Options {
         self.options()
@@ -24,7 +27,8 @@ impl Subject for JavaScriptTarget {
     }
 
     fn active_checks(&self) -> ActiveChecks {
-        linked::active_checks(self.modules(), self.why_unchecked())
+        let checks = linked::active_checks(self.modules(), self.why_unchecked());
+        ActiveChecks { gaps: checks.gaps.iter().map(|gap| gap.replace(HEAP_ADVICE, "")).collect(), ..checks }
     }
 
     fn blind_spots(&self) -> Vec<String> {
