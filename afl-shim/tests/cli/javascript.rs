@@ -113,6 +113,7 @@ fn a_campaign_finds_the_bugs_and_counts_the_throws() {
     let screen = screen.shows("100% stability").shows("in peel").shows("in core").shows("(throw): no fruit of size");
     let sample = screen.replays().into_iter().find(|line| line.contains("rejected")).unwrap();
     user.types(sample).exits(0).shows("no fruit of size");
+    user.types("grep command_line out/default/fuzzer_stats").shows(" -z ");
     assert!(user.status("out")["findings"].as_u64().unwrap() >= 2);
 }
 

@@ -207,6 +207,16 @@ impl LaunchPlan {
         }
     }
 
+    /// That stage comes before the custom mutator's, and takes tens of thousands of runs for one entry.
+    pub fn skip_deterministic_stage(&mut self) {
+        // An afl-fuzz that lacks the option has the stage off anyway.
+        let program = std::fs::read(&self.afl_fuzz).unwrap_or_default();
+        let has_the_option = memchr::memmem::find(&program, b"skip the enhanced deterministic").is_some();
+        if has_the_option && !["-z", "-D"].iter().any(|option| has_option(&self.arguments, option)) {
+            self.arguments.push("-z".into());
+        }
+    }
+
     /// Whether the user has left the choice of cores to us.
     pub(crate) fn chooses_cores(&self) -> bool {
         !has_option(&self.arguments, "-b") && env::var_os("AFL_NO_AFFINITY").is_none()

@@ -83,6 +83,8 @@ pub struct Traits {
     pub compares: bool,
     /// A second shim can run its inputs, at far less cost than afl-fuzz's pipes.
     pub is_screened: bool,
+    /// Its runs are slow by nature, so screening should not wait for afl-fuzz's deterministic stage.
+    pub is_slow: bool,
     /// It reads a format, so junk should cover less than a seed does.
     pub parses: bool,
     /// Nothing else may run inputs while afl-fuzz does.

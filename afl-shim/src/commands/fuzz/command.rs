@@ -117,6 +117,9 @@ impl Launch {
         }
         plan.cutoff = setup.cutoff.unwrap_or_else(|| survey.cutoff(backend.timeout()));
         plan.variables.extend(setup.variables.into_iter().map(afl::unless_set_by_user));
+        if self.mutator.is_some() && backend.traits().is_slow {
+            plan.skip_deterministic_stage();
+        }
         if let Some(seed) = setup.random_seed {
             plan.make_repeatable(seed);
         }
