@@ -100,7 +100,7 @@ fn what_cannot_be_run_is_named() {
     );
     for (words, cause) in [
         ("async.wat", "async component"),
-        ("http.wat", "wasi:http handler"),
+        ("http.wat", "takes the resource wasi:http/types@0.2.0#incoming-request"),
         ("shop.wat", "name the function"),
         ("shop.wat ordr", "order"),
         ("shop.wat --call 'order()'", "is a component"),
@@ -137,4 +137,16 @@ fn a_command_does_what_its_preview_1_build_does() {
         let kinds = Vec::from_iter(endings.iter().map(|ending| ending[0][1].as_str()));
         assert_eq!(kinds, [None, Some("exit"), Some("unreachable"), Some("heap-overflow"), Some("exit")]);
     }
+}
+
+#[test]
+fn a_handler_gets_requests() {
+    let user = User::new();
+    user.write("handler.wat", include_str!("components/handler.wat"));
+    assert_eq!(run(&user, "handler.wat", b"")["results"], json!(["status 404"]));
+    assert_eq!(run(&user, "handler.wat", b"PUT / HTTP/1.1\r\nx-role: root\r\n\r\n")["outcome"], "ok");
+    user.write("seeds/delete", "DELETE a\0b HTTP/1.1\r\nX-Role: user\r\nContent-Length: 9\r\n\r\nhi");
+    user.types("afl-shim run handler.wat -i seeds").shows(r#""DELETE /ab","x-role: user","content-length: 2","hi""#);
+    user.types("afl-shim fuzz handler.wat -i seeds -- -s 1 -E 6000").exits(1).shows("100% stability");
+    user.types("afl-shim triage out").exits(1).shows("x-role: root");
 }

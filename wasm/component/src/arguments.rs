@@ -12,6 +12,8 @@ use wasmparser::component_types::ResourceId;
 use crate::component::{Component, Export};
 use crate::types::{Kind, Type};
 use crate::value::{Value, little_endian};
+use crate::wasi::{METHODS, Request, SAMPLE_REQUEST};
+use crate::wave::quoted;
 
 /// UTF-8 never has this byte.
 const END_OF_STRING: &[u8] = b"\xff";
@@ -36,9 +38,7 @@ impl Call {
         let name = call.export().short_name();
         match unmade(&call.export().ty.params, &call.makers).map(|resource| call.component.resource_name(resource)) {
             None => Ok(call),
-            Some(resource) if resource.starts_with("wasi:http/") => {
-                bail!("`{name}` is a wasi:http handler, and those are not supported")
-            }
+            _ if call.export().is_handler() => Ok(call),
             Some(resource) => bail!("`{name}` takes the resource {resource}, which no export of the component makes"),
         }
     }
@@ -49,24 +49,33 @@ impl Call {
 
     /// Whether a seed file is simply the first string or list of bytes, or else the standard input.
     pub fn reads_text_or_bytes(&self) -> bool {
-        self.leading().is_some() || self.export().ty.params.fields().is_empty()
+        self.leading().is_some() || self.export().is_handler() || self.export().ty.params.fields().is_empty()
     }
 
     /// An input that has something in each argument. `None` where any file does.
     pub fn sample(&self) -> Option<Vec<u8>> {
+        if self.export().is_handler() {
+            return Some(SAMPLE_REQUEST.to_vec());
+        }
         let fields = self.export().ty.params.fields();
         let mut input = Vec::new();
         self.order().for_each(|index| self.add_sample(&fields[index].ty, &mut input));
         (fields.len() > usize::from(self.leading().is_some())).then_some(input)
     }
 
-    /// What ends a value, where the function has several.
+    /// What ends a value, where the function has several, or else a handler's methods.
     pub(crate) fn tokens(&self) -> Vec<Vec<u8>> {
+        if self.export().is_handler() {
+            return METHODS.map(Vec::from).into();
+        }
         self.sample().map_or(Vec::new(), |_| vec![END_OF_STRING.to_vec(), END_OF_BYTES.to_vec()])
     }
 
-    /// Each in WAVE.
+    /// Each in WAVE. A handler's are the parts of its request.
     pub fn arguments_in_wave(&self, input: &[u8]) -> Vec<String> {
+        if self.export().is_handler() {
+            return Request::read(input).parts().iter().map(|part| quoted(text_of(part).chars(), '"')).collect();
+        }
         self.component.wave_of_fields(&self.export().ty.params, &self.arguments(input))
     }
 

@@ -54,6 +54,11 @@ impl Export {
         self.name.rsplit(['#', ']']).next().unwrap_or_default()
     }
 
+    /// Whether it is the `handle` of a `wasi:http` handler.
+    pub fn is_handler(&self) -> bool {
+        self.name.starts_with("wasi:http/incoming-handler@0.2.") && self.name.ends_with("#handle")
+    }
+
     /// Whether it is the `run` of a `wasi:cli` command.
     pub fn is_command(&self) -> bool {
         self.name.starts_with("wasi:cli/run@") && self.name.ends_with("#run") && self.ty.params.fields().is_empty()
@@ -112,11 +117,11 @@ impl Component {
         };
         let (best, others) = match wanted {
             Some(name) => (all(&|export| export.name == name), all(&|export| export.short_name() == name)),
-            None => (all(&Export::is_command), all(&|_| true)),
+            None => (all(&|export| export.is_command() || export.is_handler()), all(&|_| true)),
         };
         let word = |&index: &usize| self.word_for(&self.exports[index]);
         match (&best[..], &others[..], wanted) {
-            ([only, ..], ..) | (_, [only], _) => Ok(*only),
+            ([only], ..) | (_, [only], _) => Ok(*only),
             (_, [], None) => bail!("the component exports no function"),
             (_, [], Some(name)) => {
                 let near = suggest(name, self.exports.iter().map(Export::short_name));

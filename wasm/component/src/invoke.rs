@@ -15,6 +15,9 @@ const MOST_MESSAGE_BYTES: usize = 1000;
 pub fn invoke(store: &Store, component: &Component, export: &Export, arguments: Value) -> Result<Value> {
     let mut invocation = Invocation { store, component, held: Vec::new() };
     let result = invocation.call(export, arguments)?;
+    if export.is_handler() {
+        return store.system.borrow().response();
+    }
     collect_resources(&result, &mut invocation.held);
     // Destructors are code under test too.
     invocation.held.iter().rev().try_for_each(|&resource| store.destroy(resource))?;

@@ -95,6 +95,9 @@ impl ComponentTarget {
     /// What the latest run returned, in WAVE. A command has only its exit status.
     pub fn results(&self) -> Vec<String> {
         let export = self.call.export();
+        if let Some(Value::Bits(status)) = self.latest.result.as_ref().filter(|_| export.is_handler()) {
+            return vec![format!("status {status}")];
+        }
         let result = export.ty.result.as_ref().zip(self.latest.result.as_ref()).filter(|_| !export.is_command());
         Vec::from_iter(result.map(|(ty, value)| self.call.component.wave(ty, value)))
     }
@@ -167,7 +170,10 @@ impl ComponentTarget {
         if call.export().ty.params.fields().is_empty() {
             store.system.borrow_mut().wasi.set_input(input);
         }
-        let arguments = call.arguments(input);
+        let arguments = match call.export().is_handler() {
+            true => store.system.borrow_mut().receive(input),
+            false => call.arguments(input),
+        };
         let mut latest = LatestRun::default();
         let ending = with_large_stack(|| store.run(|store| invoke(store, &call.component, call.export(), arguments)));
         let outcome = match ending {

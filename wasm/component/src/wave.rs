@@ -96,7 +96,7 @@ fn record(ty: &Type, items: Vec<String>) -> String {
     format!("{{{}}}", commas(ty.fields().iter().zip(items).map(|(field, item)| format!("{}: {item}", field.name))))
 }
 
-fn quoted(letters: impl IntoIterator<Item = char>, quote: char) -> String {
+pub fn quoted(letters: impl IntoIterator<Item = char>, quote: char) -> String {
     let mut text = String::from(quote);
     for letter in letters {
         match letter {

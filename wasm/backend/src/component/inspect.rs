@@ -28,9 +28,9 @@ pub fn inspect_component(given: &Harness, seeds: &[Vec<u8>], most: usize) -> Res
 
     let call = match &given.function {
         Some(function) => Some(Call::new(component.clone(), Some(function))?),
-        None if seeds.is_empty() => {
-            calls.into_iter().min_by_key(|call| (!call.export().is_command(), !call.reads_text_or_bytes()))
-        }
+        None if seeds.is_empty() => calls.into_iter().min_by_key(|call| {
+            (!call.export().is_command() && !call.export().is_handler(), !call.reads_text_or_bytes())
+        }),
         None => Some(best_for(seeds, calls, given)?),
     };
     let function = call.map(|call| component.word_for(call.export()).to_owned());

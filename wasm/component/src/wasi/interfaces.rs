@@ -1,10 +1,11 @@
 //! Finds the function that serves an import, and has the small interfaces.
 
+use crate::handles::wrong_type;
 use crate::stop::{Result, Stop};
 use crate::value::{Value, little_endian};
 use crate::wasi::files::{self, datetime};
-use crate::wasi::streams;
 use crate::wasi::system::{HostFunction, Object, Stream, System};
+use crate::wasi::{http, streams};
 
 const CALENDAR: u32 = 0;
 const MONOTONIC: u32 = 1;
@@ -26,6 +27,7 @@ pub fn find(name: &str) -> Option<HostFunction> {
         _ if !version.starts_with("0.2.") || version.contains('-') => None,
         ("io", _) => streams::find(function),
         ("filesystem", _) => files::find(function),
+        ("http", "types") => http::find(function),
         ("cli", _) => cli(function),
         ("clocks", clock) => clocks(clock, function),
         ("random", _) => random(function),
@@ -102,7 +104,7 @@ fn sockets(function: &str) -> Option<HostFunction> {
             |_, _| Ok(Value::result(Err(Value::Label("access-denied"))))
         }
         // The rest are methods of what was never made.
-        _ if function.contains('.') => |_, _| Err(crate::handles::wrong_type()),
+        _ if function.contains('.') => |_, _| Err(wrong_type()),
         _ => return None,
     })
 }

@@ -7,6 +7,7 @@ use wasm_wasi::{Dialect, LinearMemory, OutOfBounds};
 use crate::handles::{Slots, wrong_type};
 use crate::stop::{Result, Stop};
 use crate::value::{Resource, Value, little_endian};
+use crate::wasi::request::{Headers, Request};
 
 /// The standard streams and the preopened directories come before it, and stay open.
 const FIRST_OWN_DESCRIPTOR: u64 = 5;
@@ -28,6 +29,16 @@ pub enum Object {
     /// The entries that are left, the next one last.
     Listing(Vec<Value>),
     Network,
+    Fields {
+        headers: Headers,
+        is_mutable: bool,
+    },
+    /// Any other part of an HTTP exchange. It is spent once it has given out its body, stream or trailers.
+    Message {
+        status: u64,
+        headers: Headers,
+        is_spent: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +50,11 @@ pub struct Stream {
 }
 
 impl Object {
+    /// A part of an HTTP exchange that is no response.
+    pub fn message() -> Self {
+        Self::Message { status: 0, headers: Vec::new(), is_spent: false }
+    }
+
     fn fd(&self) -> Option<u64> {
         match *self {
             Self::Descriptor(fd) | Self::Input(Stream { fd, .. }) | Self::Output(Stream { fd, .. }) => Some(fd),
@@ -50,6 +66,9 @@ impl Object {
 #[derive(Clone)]
 pub struct System {
     pub wasi: Wasi,
+    /// Of a `wasi:http` handler. Each run sets it anew, and the status of its response.
+    pub(super) request: Request,
+    pub(super) status: Option<u64>,
     objects: Slots<Object>,
     /// Stands in for a module's memory in calls of preview 1. Nothing in it outlasts a call.
     scratch: Scratch,
@@ -57,7 +76,13 @@ pub struct System {
 
 impl System {
     pub fn new(wasi: Wasi) -> Self {
-        Self { wasi, objects: Slots::default(), scratch: Scratch(Vec::new()) }
+        Self {
+            wasi,
+            request: Request::default(),
+            status: None,
+            objects: Slots::default(),
+            scratch: Scratch(Vec::new()),
+        }
     }
 
     pub fn restore(&mut self, saved: &Self) {
@@ -70,11 +95,12 @@ impl System {
     }
 
     pub fn object(&mut self, value: &Value) -> Result<&mut Object> {
-        match value {
-            Value::Resource(Resource { ty: None, rep }) => self.objects.get(*rep),
-            Value::Resource(_) => Err(wrong_type()),
-            _ => Err(Stop::mismatch()),
-        }
+        self.objects.get(rep_of(value)?)
+    }
+
+    /// For an object that the component gives away.
+    pub fn take(&mut self, value: &Value) -> Result<Object> {
+        self.objects.remove(rep_of(value)?)
     }
 
     /// A stream keeps its file open.
@@ -101,6 +127,14 @@ impl System {
 
     pub fn scratch_number(&mut self, address: u64, bytes: usize) -> u64 {
         little_endian(self.scratch(address, bytes))
+    }
+}
+
+fn rep_of(value: &Value) -> Result<u32> {
+    match value {
+        Value::Resource(Resource { ty: None, rep }) => Ok(*rep),
+        Value::Resource(_) => Err(wrong_type()),
+        _ => Err(Stop::mismatch()),
     }
 }
 
