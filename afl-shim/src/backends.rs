@@ -6,7 +6,8 @@ use shim_cli::BackendKind;
 pub const BACKENDS: &[&dyn BackendKind] = &[&wasm_server::Servers, &pi_backend::Boards, &wasm_backend::Modules];
 
 /// What TARGET may be, for `--help`.
-pub const TARGETS: &str = "A .wasm or .wat module, a harness (.toml, .js, .mjs, .cjs), pi:DEVICE or pi:qemu";
+pub const TARGETS: &str =
+    "A .wasm or .wat module or component, a harness (.toml, .js, .mjs, .cjs), pi:DEVICE or pi:qemu";
 
 /// Every variable that any of them reads, with a comment for users.
 pub const ENV_EXAMPLE: &str = include_str!("../../env.example");

@@ -129,7 +129,7 @@ fn an_engine_that_cannot_run_the_module_does_not_apply() {
     );
     user.has_campaign("throw.wat f", &[&[0]], &[&[1]]);
     let screen = user.types("afl-shim triage out").exits(1).shows("on the original module: confirmed");
-    screen.shows("on wasmi: does not apply").shows("exception handling");
+    screen.shows("wasmi lacks").shows("exception").lacks("on wasmi:");
 }
 
 #[test]

@@ -21,8 +21,8 @@ use crate::subject::Subject;
 
 /// Under the checks, an input gets this many times as long as it took without them, on top of the time limit.
 const CHECKS_SLOWDOWN: u32 = 20;
-/// A hang runs once more for this part of the time limit, to see what is still going on at the end.
-const EARLY_STOP_DIVISOR: u32 = 4;
+/// A hang runs again for such a part of the time limit, to see what is still going on at the end.
+const EARLY_STOP_DIVISORS: [u32; 2] = [4, 2];
 
 pub struct ModuleRunner<T> {
     pub(crate) target: T,
@@ -144,18 +144,24 @@ impl<T: Subject> ModuleRunner<T> {
             Stopped { stack, counts: target.stopped_counts(), is_waiting: false }
         };
         let late = stopped(&self.target);
-        self.target.set_timeout(limit / EARLY_STOP_DIVISOR);
-        Trial::run(&mut self.target, input, &mut self.map)?;
-        let early = stopped(&self.target);
         let stack = self.modules.blame(&frames, FaultClass::Other);
         (diagnosis.stack, diagnosis.called) = stack.for_people();
         let places = module_frames(stack);
 
         let mut message = format!("still running after {} ms", limit.as_millis());
-        let options = self.target.options();
-        let spin =
-            spinner.and_then(|known| Some((known, known.spin_finder.find(known.module(), options, &early, &late)?)));
         let recurring = places.iter().find(|place| places.iter().filter(|other| other == place).count() > 1);
+        let mut spin = None;
+        for divisor in EARLY_STOP_DIVISORS {
+            self.target.set_timeout(limit / divisor);
+            Trial::run(&mut self.target, input, &mut self.map)?;
+            let (early, options) = (stopped(&self.target), self.target.options());
+            spin = spinner
+                .and_then(|known| Some((known, known.spin_finder.find(known.module(), options, &early, &late)?)));
+            // Calls that go on, yet do not recur, may only mean that this run was stopped before it reached the loop.
+            if recurring.is_some() || !matches!(spin, Some((_, Spin::Recursion))) {
+                break;
+            }
+        }
         let script_frames = lasting_script_frames(&frames, &self.target.stopped_stack());
         diagnosis.evidence.locus = match (spin, recurring) {
             (Some((known, Spin::Loop { start, at })), _) => {

@@ -20,6 +20,9 @@ use super::packages::{self, MANIFEST, NODE_MODULES};
 use super::resolution::{Syntax, resolve_options};
 use super::strings;
 
+/// As many as Linux follows in one path.
+const MOST_LINKS: usize = 40;
+
 #[derive(Default)]
 pub struct Grants {
     /// Folders that may be read with all that is in them.
@@ -143,7 +146,7 @@ impl Search<'_> {
         if real.starts_with("/proc") || real.starts_with("/sys") {
             return;
         }
-        self.grants.files.insert(normalized(path));
+        self.add_links_to(path);
         self.grants.named.insert(real.clone());
         if real.is_dir() {
             self.add_package(real);
@@ -153,6 +156,18 @@ impl Search<'_> {
             self.add_package(root);
         } else if self.scripts.insert(real.clone()) {
             self.waiting.push(real);
+        }
+    }
+
+    /// Grants `path` itself, and each symbolic link on the way to what it names.
+    fn add_links_to(&mut self, path: &Path) {
+        let mut path = normalized(path);
+        self.grants.files.insert(path.clone());
+        for _ in 0..MOST_LINKS {
+            let Some(link) = path.ancestors().filter(|part| part.is_symlink()).last() else { break };
+            let (Ok(target), Ok(rest)) = (fs::read_link(link), path.strip_prefix(link)) else { break };
+            self.grants.files.insert(link.into());
+            path = normalized(&link.with_file_name("").join(target).join(rest));
         }
     }
 
@@ -176,7 +191,7 @@ impl Search<'_> {
             if !real.is_dir() || self.harness.starts_with(&real) && !packages::is_installed(&real) {
                 continue;
             }
-            self.grants.files.insert(path);
+            self.add_links_to(&path);
             if self.grants.trees.insert(real.clone()) {
                 // A workspace links the harness's own project in, too.
                 let harness = self.harness;
