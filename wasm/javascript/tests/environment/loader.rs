@@ -157,3 +157,14 @@ fn a_part_that_we_lack_can_be_imported_and_looked_at_but_not_used() {
         assert_eq!(answer(&mut target, "").unwrap(), "function,function,function,undefined");
     }
 }
+
+#[test]
+fn node_modules_may_be_a_link_through_other_links() {
+    let tree = Tree::new(&[
+        ("project/fuzz.mjs", "import name from 'far'; export const fuzz = () => name;"),
+        ("project/node_modules", "-> ../current/node_modules"),
+        ("current", "-> store/one"),
+        ("store/one/node_modules/far/index.js", "module.exports = 'far away'"),
+    ]);
+    assert_eq!(answer(&mut tree.open("project/fuzz.mjs").unwrap(), "").unwrap(), "far away");
+}
