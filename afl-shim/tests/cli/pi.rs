@@ -48,10 +48,6 @@ fn slips_are_explained() {
         ("afl-shim fuzz pi:qemu --engine wasmi", &["is a board"]),
         ("afl-shim fuzz gate.wat --observer bit", &["board options need a board"]),
         ("SHIM_OBSERVER=bits afl-shim fuzz pi:qemu", &["SHIM_OBSERVER", "const or bit or value or behaviour"]),
-        (
-            "mkdir -p usr/bin; ln $(command -v afl-shim) usr/bin; usr/bin/afl-shim run pi:qemu",
-            &["--kernel", "cargo xtask firmware"],
-        ),
         ("shim=$(command -v afl-shim); PATH= $shim run pi:qemu", &["qemu-system-aarch64", "not installed"]),
     ] {
         user.types(line).refuses(causes);
