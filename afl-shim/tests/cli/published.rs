@@ -1,4 +1,4 @@
-//! The README's campaigns on published modules.
+//! Campaigns on published modules, with steps on the command line.
 
 use serde_json::Value;
 use test_support::module;
