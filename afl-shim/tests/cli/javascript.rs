@@ -205,3 +205,13 @@ fn inspect_finds_the_start_and_the_call_and_offers_nothing_that_crashes() {
     user.types("printf '?' > seeds/pear; afl-shim inspect scale -i seeds")
         .refuses(&["no call of scale", "fails on a seed"]);
 }
+
+#[test]
+fn run_gives_the_result_of_a_first_call_whatever_the_warm_up_left() {
+    let user = User::new();
+    let harness = "const kept = Buffer.alloc(200);
+        export function fuzz(data) { data.copy(kept); return data[0] === 63 ? kept[20] : 'as ever'; }";
+    user.write("fuzz.mjs", harness);
+    user.write("input", "?");
+    user.types("afl-shim run fuzz.mjs -i input").exits(0).shows("returned 0 ");
+}

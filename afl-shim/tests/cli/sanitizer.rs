@@ -228,8 +228,18 @@ fn it_changes_no_outcome_in_the_corpora_of_the_published_modules() {
         };
         let plain = reports("--no-sanitize");
         assert!(plain.len() > 20, "{name}");
-        assert_eq!(reports("--sanitize"), plain, "{name}");
-        assert!(!user.join("out/sanitizer").exists(), "{name}");
+        // These two have real faults that raise no trap: a read of a token that was never set, and unbounded recursion.
+        let is_known = |text: &str| match name {
+            "eslexer" => text.starts_with("null-access"),
+            "gofmt" => text.starts_with("stack-overflow"),
+            _ => false,
+        };
+        for (checked, plain) in reports("--sanitize").iter().zip(&plain) {
+            assert!(checked == plain || is_known(&checked.1), "{name}: {checked:?} for {plain:?}");
+        }
+        for file in test_support::files_in(user.join("out/sanitizer/crashes")) {
+            assert!(is_known(&file.file_name().unwrap().to_string_lossy()), "{file:?}");
+        }
     }
 }
 

@@ -37,7 +37,11 @@ impl<T: Subject> ModuleRunner<T> {
     }
 
     /// Explains the run that the ordinary build has just made.
-    pub(super) fn explain(&mut self, input: &[u8], trial: Trial, limit: Duration) -> Result<Diagnosis> {
+    pub(super) fn explain(&mut self, input: &[u8], mut trial: Trial, limit: Duration) -> Result<Diagnosis> {
+        // Repeats are there to show what later calls give.
+        if !matches!(self.probe, Some(Probe::Repeat { .. })) {
+            trial.outcome = self.target.last_word(input, trial.outcome)?;
+        }
         self.modules.update(self.target.modules());
         let mut diagnosis = Diagnosis {
             arguments: self.target.arguments(input),

@@ -30,6 +30,11 @@ pub trait Subject: Target {
         }
     }
 
+    /// The outcome to report for the input that has just ended in `outcome`, where a slower run knows better.
+    fn last_word(&mut self, _input: &[u8], outcome: Outcome) -> Result<Outcome> {
+        Ok(outcome)
+    }
+
     fn results(&mut self) -> Vec<String>;
 
     fn output(&self) -> Vec<u8>;

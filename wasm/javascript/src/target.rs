@@ -2,7 +2,7 @@
 //!
 //! An input's outcome is what it gives as the first call of `fuzz`, which is what a reproducer makes. But a first call
 //! can cost a hundred times as much as a later one. So inputs run in a realm that was warmed up on fixed inputs, and a
-//! cold realm has the last word: it confirms each new crash, and it runs every input that is checked.
+//! cold realm has the last word: it confirms each new crash, and it runs every input that is checked or explained.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -138,6 +138,19 @@ impl JavaScriptTarget {
     pub fn run_without_reset(&mut self, input: &[u8]) -> Result<Outcome> {
         let realm = self.realms[Role::Plain as usize].as_mut().context("the harness is not loaded")?;
         self.latest = (Role::Plain, with_large_stack(|| realm.feed(input))?);
+        Ok(self.latest.1.outcome.clone())
+    }
+
+    /// What `input`, which has just ended in `outcome`, gives as the first call. A package may read what the warm-up
+    /// left in its memory. Findings are left to [`Target::run`] and [`Target::check`], which confirm them.
+    pub fn as_first_call(&mut self, input: &[u8], outcome: Outcome) -> Result<Outcome> {
+        if !self.is_warm || outcome.is_finding() {
+            return Ok(outcome);
+        }
+        let cold = with_large_stack(|| self.ready(Role::Cold)?.feed(input))?;
+        if !cold.outcome.is_finding() {
+            self.latest = (Role::Cold, cold);
+        }
         Ok(self.latest.1.outcome.clone())
     }
 

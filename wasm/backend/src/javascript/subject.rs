@@ -41,6 +41,10 @@ impl Subject for JavaScriptTarget {
         linked::named_modules(self.modules())
     }
 
+    fn last_word(&mut self, input: &[u8], outcome: Outcome) -> Result<Outcome> {
+        self.as_first_call(input, outcome)
+    }
+
     fn results(&mut self) -> Vec<String> {
         self.results()
     }
