@@ -4,6 +4,8 @@ import process from 'node:process';
 import { pathToFileURL } from 'node:url';
 
 const [harness, ...inputs] = process.argv.slice(2);
+// Node's own descriptor does not block, so it would cut a long line short.
+const output = fs.openSync('/dev/stdout', 'a');
 // What the package prints must not come between our lines.
 process.stdout.write = () => true;
 process.on('unhandledRejection', () => {});
@@ -13,7 +15,7 @@ process.on('unhandledRejection', () => {});
  * @param {unknown} value
  */
 function report(outcome, value) {
-  fs.writeSync(1, `${JSON.stringify({ outcome, text: Buffer.from(String(value)).toString() })}\n`);
+  fs.writeFileSync(output, `${JSON.stringify({ outcome, text: Buffer.from(String(value)).toString() })}\n`);
 }
 
 const { fuzz } = await import(pathToFileURL(harness).href);
