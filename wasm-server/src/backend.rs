@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use shim_target::{Backend, Description, InputShape, Runner, ShimSetup, Target, Traits};
+use shim_target::{Backend, Description, FarTarget, InputShape, Runner, ShimSetup, Target, Traits};
 
 use crate::address::Address;
 use crate::client::Remote;
@@ -40,12 +40,16 @@ impl Backend for Served {
         Ok(Box::new(self.connection()?))
     }
 
+    fn open_far(&self) -> Result<Option<Box<dyn FarTarget>>> {
+        Ok(Some(Box::new(self.connection()?)))
+    }
+
     fn runner(&self) -> Result<Box<dyn Runner>> {
         Ok(Box::new(self.connection()?))
     }
 
     fn traits(&self) -> Traits {
-        Traits { has_goal: self.welcome.has_goal, compares: true, parses: true, ..Traits::default() }
+        Traits { has_goal: self.welcome.has_goal, compares: true, is_screened: true, parses: true, ..Traits::default() }
     }
 
     fn timeout(&self) -> Duration {

@@ -13,7 +13,7 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use shim_target::text::printable;
 use shim_target::{
-    ActiveChecks, Checked, ComparisonSink, Diagnosis, InputShape, MAX_REPLAY_BYTES, Outcome, Runner, Target,
+    ActiveChecks, Checked, ComparisonSink, Diagnosis, FarTarget, InputShape, MAX_REPLAY_BYTES, Outcome, Runner, Target,
 };
 
 use crate::address::Address;
@@ -176,7 +176,7 @@ impl Remote {
 }
 
 impl Target for Remote {
-    shim_target::without!(screening, timeout, interrupts, distances);
+    shim_target::without!(warming, late_loading, screening, timeout, interrupts, distances);
 
     fn map_size(&self) -> usize {
         self.welcome.map_size
@@ -230,6 +230,20 @@ impl Target for Remote {
 
     fn prepare_checks(&mut self) -> anyhow::Result<()> {
         Ok(())
+    }
+}
+
+impl FarTarget for Remote {
+    fn target(&mut self) -> &mut dyn Target {
+        self
+    }
+
+    /// A search ends with its connection, so this is not tried again.
+    fn ask_search(&mut self, message: &[u8]) -> Result<Vec<u8>> {
+        self.prepare_for(false)?;
+        self.channel.send(&Request::Search, message)?;
+        let ((), answer) = reply(&mut self.channel)?;
+        Ok(answer.to_vec())
     }
 }
 

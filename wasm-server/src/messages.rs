@@ -8,7 +8,7 @@ use shim_target::{ActiveChecks, Comparison, InputShape, Outcome, Relation};
 use crate::placement::Placement;
 
 pub const MAGIC: [u8; 8] = *b"afl-shim";
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The client's first frame, the same in every version.
 #[derive(Serialize, Deserialize)]
@@ -61,6 +61,8 @@ pub enum Request {
     Diagnose { limit: Option<Duration> },
     /// Answered by a tail with a piece of one of [`Welcome::files`].
     File { number: usize, start: usize },
+    /// Its tail is a message of `screening::far`, and so is that of the answer.
+    Search,
 }
 
 pub type Dictionary = Vec<Vec<u8>>;
@@ -110,8 +112,8 @@ mod tests {
     }
 
     #[test]
-    fn the_bytes_are_those_of_version_3() {
-        assert_eq!(bytes(Hello { magic: MAGIC, version: VERSION }), b"afl-shim\x03");
+    fn the_bytes_are_those_of_version_4() {
+        assert_eq!(bytes(Hello { magic: MAGIC, version: VERSION }), b"afl-shim\x04");
         assert_eq!(bytes(Reply::<()>::Err("no".into())), b"\x01\x02no");
         assert_eq!(bytes(Request::Run { comparing: true }), [3, 1]);
 

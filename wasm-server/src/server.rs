@@ -126,7 +126,7 @@ impl Server {
         channel.send(&Reply::Ok(&self.welcome), &[])?;
         tracing::debug!("a client has come");
         channel.set_patience(self.limits.idle)?;
-        ClientSession::serve(channel, &self.description, &self.original)
+        ClientSession::serve(channel, &self.description, &self.original, Duration::from_millis(self.welcome.timeout_ms))
     }
 }
 

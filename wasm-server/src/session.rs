@@ -1,6 +1,9 @@
 //! The server's side of one client, after the hello.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
+use screening::far::SearchHost;
 use shim_target::{Comparison, ComparisonSink, Description, Runner};
 use wasm_backend::Prototype;
 
@@ -22,9 +25,9 @@ pub struct ClientSession {
 
 impl ClientSession {
     /// Ends only in an error, which is `HungUp` when all went well.
-    pub fn serve(channel: &mut Channel, target: &Description, original: &Prototype) -> Result<()> {
+    pub fn serve(channel: &mut Channel, target: &Description, original: &Prototype, timeout: Duration) -> Result<()> {
         const TOO_EARLY: &str = "an input came before the request to prepare";
-        let (mut session, mut offered) = (None::<Self>, None);
+        let (mut session, mut offered, mut search) = (None::<Self>, None, SearchHost::default());
         loop {
             match channel.receive(MAX_FRAME_BYTES)? {
                 (Request::Run { comparing }, input) => {
@@ -39,6 +42,10 @@ impl ClientSession {
                 (Request::Diagnose { limit }, input) => {
                     let diagnosis = session.as_mut().context(TOO_EARLY)?.runner.diagnose(input, limit)?;
                     channel.send(&Reply::Ok(diagnosis), &[])?;
+                }
+                (Request::Search, message) => {
+                    let answer = search.answer(message, || Ok((original.target()?, timeout)))?;
+                    channel.send(&Reply::Ok(()), &answer)?;
                 }
                 (Request::File { number, start }, _) => {
                     let rest = target.files.get(number).and_then(|(_, bytes)| bytes.get(start..));

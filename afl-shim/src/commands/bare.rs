@@ -31,16 +31,15 @@ pub struct Args {
 pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     if screener::is_asked_for() {
         match args.choice.pick(variables)? {
-            backend if backend.traits().is_screened => screener::serve(backend.open()?, backend.timeout())?,
+            backend if backend.traits().is_screened => screener::serve(&*backend)?,
             _ => screener::decline()?,
         }
         return Ok(Verdict::Clean);
     }
     let open = || {
         let backend = args.choice.pick(variables)?;
-        let extra_runs =
-            ExtraRuns { recheck_within: args.recheck_slow.then(|| backend.timeout()), checks: args.share_checks };
-        Ok(Service { target: backend.open()?, extra_runs })
+        let extra_runs = ExtraRuns { rechecks: args.recheck_slow, checks: args.share_checks };
+        Ok(Service { target: backend.open()?, timeout: backend.timeout(), extra_runs })
     };
     afl_bridge::serve(open, args.input.as_deref())?;
     Ok(Verdict::Clean)

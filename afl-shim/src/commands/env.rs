@@ -21,7 +21,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let is_off = variables.get("SHIM_NO_SCREENING").map_or(Ok(false), |setting| setting.convert(parse_switch))?;
     if backend.traits().is_screened && !is_off {
         match MutatorLibrary::in_cache() {
-            Ok(mutator) => for_afl.push(mutator.variable()),
+            Ok(mutator) => for_afl.extend(mutator.variables()),
             Err(error) => tracing::warn!("there will be no screening: {error:#}"),
         }
     }

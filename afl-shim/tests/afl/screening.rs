@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use screening::{Search, SearchLimits};
+use screening::{Order, Search, SearchLimits, Searcher};
 use shim_target::{Outcome, Screened, SeenCoverage, Target};
-use test_support::{Afl, Campaign, Fuzz, Scratch, WasmKind, command, compile_c, succeed, wait_until};
+use test_support::{Afl, Campaign, Fuzz, Scratch, WasmKind, command, compile_c, files_in, succeed, wait_until};
 use wasm_harness::{Harness, Options};
 use wasm_runtime::{FIRST_EDGE_BYTE, WasmTarget};
 
@@ -40,15 +40,13 @@ fn screen(target: WasmTarget, seed: &[u8], mutants: u64) -> Finds {
 fn screen_until(target: WasmTarget, seed: &[u8], most_mutants: u64, is_enough: impl Fn(&Finds) -> bool) -> Finds {
     wasm_runtime::with_large_stack(|| {
         let mut judge = target.duplicate().unwrap();
-        let (out, limits) =
-            (Scratch::default(), SearchLimits { longest_input: 64, timeout: Duration::from_millis(100) });
-        let mut search = Search::new(Box::new(target), 1, limits, &out.join("default"));
-        search.learn(seed).unwrap();
+        let limits = SearchLimits { longest_input: 64, timeout: Duration::from_millis(100) };
+        let mut search = Search::start(Box::new(target), 1, limits).unwrap();
+        search.obey(Order::Learn(seed.to_vec())).unwrap();
         let (mut finds, mut map) = (Vec::new(), vec![0; judge.map_size()]);
         while search.screened() < most_mutants && !is_enough(&finds) {
-            search.run_until(Instant::now() + Duration::from_micros(100)).unwrap();
-            let new = std::iter::from_fn(|| search.take_find());
-            finds.extend(new.map(|find| (find.clone(), judge.run(&find, &mut map).unwrap())));
+            let new = search.obey(Order::Run(Duration::from_micros(100))).unwrap().finds.into_iter();
+            finds.extend(new.map(|find| (find.input.clone(), judge.run(&find.input, &mut map).unwrap())));
         }
         finds
     })
@@ -108,6 +106,39 @@ fn a_crash_is_judged_again_only_for_another_caller_or_path_and_now_and_then() {
 #[test]
 fn a_rare_caller_is_found_behind_a_trap_in_one_input_of_four() {
     assert_eq!(crash_sites(&screen_until(obstacle("callers"), b"aaa", 500_000, |finds| crash_sites(finds) == 2)), 2);
+}
+
+/// Whether a search takes to a warmed-up copy.
+fn is_filtered(name: &str) -> bool {
+    wasm_runtime::with_large_stack(|| {
+        let limits = SearchLimits { longest_input: 64, timeout: Duration::from_secs(1) };
+        let mut search = Search::start(Box::new(obstacle(name)), 1, limits).unwrap();
+        [b"aa", b"Sa"].into_iter().for_each(|seed| _ = search.obey(Order::Learn(seed.to_vec())).unwrap());
+        search.obey(Order::Run(Duration::from_millis(20))).unwrap();
+        search.filter.is_some()
+    })
+}
+
+#[test]
+fn a_warmed_up_copy_filters_only_if_it_still_sees_what_the_target_does() {
+    assert_eq!(["slow_set_up", "only_once"].map(is_filtered), [true, false]);
+}
+
+#[test]
+fn a_crash_is_found_behind_a_slow_set_up_even_if_only_the_first_call_has_it() {
+    for name in ["slow_set_up", "first_call"] {
+        assert_eq!(crash_sites(&screen_until(obstacle(name), b"aa", 500_000, |finds| crash_sites(finds) == 1)), 1);
+    }
+}
+
+#[test]
+fn a_crash_that_only_the_warmed_up_copy_has_is_not_reported() {
+    let folder = Scratch::default();
+    let source = include_str!("modules/obstacles.c");
+    let module = compile_c(&folder, "later", source, WasmKind::LibFuzzer, &["-DOBSTACLE=later_call"]);
+    let campaign = screened(Afl::Latest, &module).start(SHIM, &[text(&module)]);
+    wait_until("many inputs are screened", || screened_count(&campaign) > 50_000);
+    assert!(campaign.crashes().is_empty() && files_in(campaign.path("shim/crashes")).is_empty());
 }
 
 #[test]
@@ -189,8 +220,11 @@ fn the_quick_check_agrees_with_the_whole_map() {
 /// A bare afl-fuzz with the mutator that `afl-shim env` names.
 fn screened(afl: Afl, module: &Path) -> Fuzz {
     let exports = succeed(command(SHIM).arg("env").arg(module));
-    let library = exports.lines().find_map(|line| line.strip_prefix("export AFL_CUSTOM_MUTATOR_LIBRARY=")).unwrap();
-    Fuzz::new(afl).input(SEED).option("-t", "1000").env("AFL_CUSTOM_MUTATOR_LIBRARY", library.trim_matches('\''))
+    let fuzz = Fuzz::new(afl).input(SEED).option("-t", "1000");
+    ["AFL_CUSTOM_MUTATOR_LIBRARY", "AFL_FRAMESHIFT_DISABLE"].into_iter().fold(fuzz, |fuzz, name| {
+        let value = exports.lines().find_map(|line| line.strip_prefix(&format!("export {name}="))).unwrap();
+        fuzz.env(name, value.trim_matches('\''))
+    })
 }
 
 fn screened_count(campaign: &Campaign) -> u64 {

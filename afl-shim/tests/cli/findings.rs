@@ -223,6 +223,44 @@ fn a_servers_checks_find_bugs_and_its_campaign_needs_no_server_afterwards() {
 }
 
 #[test]
+fn afl_fuzz_does_not_write_length_fields_into_the_screeners_finds() {
+    let user = with_module("FUZZ { return 0; }", &["x"]);
+    user.types("afl-shim fuzz m.wasm -i seeds -- -E 10").exits(0);
+    user.types("cat out/logs/default.log").shows("FrameShift status: disabled");
+}
+
+#[test]
+fn a_campaign_through_a_server_is_screened_there() {
+    let user = with_module("FUZZ { if (n == 70001) abort(); return 0; }", &["x"]);
+    let _server = serve(&user, &[]);
+    user.types("afl-shim fuzz --server s -i seeds --until-finding -- -s 1 -E 20000").exits(1).shows("crash");
+    assert_eq!(user.contents("out/default/shim/crashes/*")[0].len(), 70_001);
+    assert!(user.status("out")["screened"].as_u64() > Some(0));
+}
+
+/// With so much code that is never called that the module is compiled in parts.
+fn with_large_module(code: &str, seeds: &[&str]) -> User {
+    let ballast = (0..40)
+        .map(|index| format!("__attribute__((used)) void f{index}(volatile int *p) {{ A(A(A(A(*p = {index};)))) }}\n"));
+    let user = with_module(&format!("#define A(x) x x x x x x x x x\n{}{code}", String::from_iter(ballast)), seeds);
+    assert!(
+        user.join("m.wasm").metadata().unwrap().len() as usize > wasm_harness::Options::default().most_code_at_once
+    );
+    user
+}
+
+#[test]
+fn a_large_module_has_its_seeds_checked_and_its_crashes_found() {
+    let code = "__attribute__((noinline)) void deep(const char *d) { if (!memcmp(d, \"open sesame\", 11)) abort(); }
+        FUZZ { volatile char *p = malloc(8); if (n == 1) p[d[0] - '0'] = 1; free(p); if (n > 11) deep(d); return 0; }";
+    let user = with_large_module(code, &["8", "a long enough seed"]);
+    user.types(REPLAY).exits(1).shows("heap-overflow");
+    user.types("rm -r out seeds/0; afl-shim fuzz m.wasm -i seeds --no-sanitize --until-finding -- -s 1 -E 200000")
+        .exits(1);
+    assert_eq!(triage(&user)[0]["state"], "confirmed");
+}
+
+#[test]
 fn a_campaign_that_loses_its_server_still_prints_what_it_found() {
     let user = with_module("FUZZ { if (n && d[0] == 'A') abort(); return 0; }", &["A", "x"]);
     let server = serve(&user, &[]);

@@ -38,7 +38,7 @@ impl Toy {
 }
 
 impl Target for Toy {
-    shim_target::without!(settling, screening, timeout, distances, shape);
+    shim_target::without!(warming, late_loading, settling, screening, timeout, distances, shape);
 
     fn map_size(&self) -> usize {
         if self.mode == "large-map" { 1 << 20 } else { 16 }
@@ -165,9 +165,12 @@ fn main() -> Result<()> {
     let open = || {
         ensure!(mode != "fail-opening", "the toy cannot be opened");
         let interrupted = Arc::default();
-        let recheck_within = (mode == "late").then_some(Duration::from_secs(600));
-        let extra_runs = ExtraRuns { recheck_within, checks: mode == "checks" };
-        Ok(Service { target: Box::new(Toy { mode, checked: 0, interrupted }), extra_runs })
+        let extra_runs = ExtraRuns { rechecks: mode == "late", checks: mode == "checks" };
+        Ok(Service {
+            target: Box::new(Toy { mode, checked: 0, interrupted }),
+            timeout: Duration::from_secs(600),
+            extra_runs,
+        })
     };
     afl_bridge::serve(open, input_file.as_deref())
 }

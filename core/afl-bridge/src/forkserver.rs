@@ -26,7 +26,7 @@ pub fn serve(pipes: &mut Pipes, open: impl FnOnce() -> Result<Service>, input_fi
     let mut keeper = environment::keeper().map(Keeper::with_counts);
     // afl-tmin and the others must see every hang.
     let mut repeats = keeper.is_some().then(RepeatedHangs::default);
-    let mut recheck = session.extra_runs().recheck_within.map(Recheck::new);
+    let mut recheck = session.extra_runs().rechecks.then(|| Recheck::new(session.timeout()));
     let mut checks = Checks::for_afl_fuzz().filter(|_| session.extra_runs().checks);
     let mut decoy = Decoy::start(session.target().interrupter())?;
     let needs_clock = !session.target().runs_when_settling();

@@ -17,6 +17,7 @@ mod input;
 mod one_shot;
 mod pipes;
 mod recheck;
+mod rehearsals;
 #[allow(unsafe_code)]
 mod segment;
 mod serve;

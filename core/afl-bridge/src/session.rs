@@ -4,24 +4,27 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use shim_target::{Outcome, Target};
+use shim_target::{Comparison, ComparisonSink, Outcome, Target};
 
 use crate::cmplog::{CmpLog, Layout};
 use crate::input::Input;
+use crate::rehearsals::{self, Rehearsals};
 use crate::segment::Segment;
 use crate::{environment, errors};
 
 /// A target, and what to do with it beside the runs that afl-fuzz asks for.
 pub struct Service {
     pub target: Box<dyn Target>,
+    /// The target's own time limit.
+    pub timeout: Duration,
     pub extra_runs: ExtraRuns,
 }
 
 /// Runs that afl-fuzz knows nothing of. The other tools and the CmpLog shim get none.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExtraRuns {
-    /// The target's own time limit, if inputs that afl-fuzz cuts short are to get the whole of it.
-    pub recheck_within: Option<Duration>,
+    /// Whether inputs that afl-fuzz cuts short are to get the target's whole time limit.
+    pub rechecks: bool,
     /// Whether a share of the inputs also goes through [`Target::check`].
     pub checks: bool,
 }
@@ -48,7 +51,10 @@ impl Shared {
 
 pub struct AflSession {
     target: Box<dyn Target>,
+    timeout: Duration,
     extra_runs: ExtraRuns,
+    /// `None` until the target is known to load code late.
+    rehearsals: Option<Rehearsals>,
     shared: Shared,
     map_size: usize,
     /// Stands in for the map where the tool has none.
@@ -64,12 +70,13 @@ pub struct Run<'a> {
 }
 
 impl AflSession {
-    pub fn new(Service { target, mut extra_runs }: Service, shared: Shared) -> Self {
+    pub fn new(Service { target, timeout, mut extra_runs }: Service, shared: Shared) -> Self {
         extra_runs.checks &= target.adds_checks();
         if shared.cmplog.is_some() || environment::instance_folder().is_none() {
             extra_runs = ExtraRuns::default();
         }
-        Self { map_size: target.map_size(), target, extra_runs, shared, private_map: Vec::new(), prepared: false }
+        let (map_size, private_map) = (target.map_size(), Vec::new());
+        Self { map_size, target, timeout, extra_runs, rehearsals: None, shared, private_map, prepared: false }
     }
 
     pub fn target(&self) -> &dyn Target {
@@ -78,6 +85,10 @@ impl AflSession {
 
     pub fn target_mut(&mut self) -> &mut dyn Target {
         self.target.as_mut()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
     }
 
     pub fn extra_runs(&self) -> ExtraRuns {
@@ -99,13 +110,17 @@ impl AflSession {
     /// Does nothing after the first time.
     pub fn prepare(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.prepared, true) {
-            Ok(())
-        } else if self.shared.cmplog.is_some() {
-            self.target.prepare_comparing()
-        } else {
-            self.target.prepare()?;
-            if self.extra_runs.checks { self.target.prepare_checks() } else { Ok(()) }
+            return Ok(());
         }
+        match self.shared.cmplog {
+            Some(_) => self.target.prepare_comparing()?,
+            None => self.target.prepare()?,
+        }
+        if self.extra_runs.checks {
+            self.target.prepare_checks()?;
+        }
+        self.rehearsals = self.target.code_loads().map(|_| Rehearsals::new());
+        Ok(())
     }
 
     pub fn dictionary(&self) -> Vec<Vec<u8>> {
@@ -132,6 +147,15 @@ impl AflSession {
                 &mut self.private_map
             }
         };
+        if self.rehearsals.as_ref().is_some_and(Rehearsals::are_due) {
+            self.target.set_timeout(self.timeout.min(rehearsals::LONGEST));
+            match self.shared.cmplog {
+                Some(_) => self.target.run_comparing(input, map, &mut Unread)?,
+                None => self.target.run(input, map)?,
+            };
+            self.target.set_timeout(self.timeout);
+            map.fill(0);
+        }
         self.target.settle(input)?;
         start_clock()?;
         let segment = self.shared.cmplog.as_mut();
@@ -139,6 +163,15 @@ impl AflSession {
             Some(mut log) => self.target.run_comparing(input, map, &mut log)?,
             None => self.target.run(input, map)?,
         };
+        if let Some(rehearsals) = &mut self.rehearsals {
+            rehearsals.note_run(self.target.code_loads().unwrap_or(0));
+        }
         Ok(Run { input, map, outcome })
     }
+}
+
+struct Unread;
+
+impl ComparisonSink for Unread {
+    fn record(&mut self, _: u32, _: Comparison<'_>) {}
 }

@@ -28,6 +28,8 @@ const LONGEST_NAME: usize = 20;
 /// Left over from other fuzzers, these would cap the map or rename the queue.
 const HARMFUL_VARIABLES: [&str; 2] = ["AFL_SKIP_BIN_CHECK", "AFL_SHA1_FILENAMES"];
 
+const RECENT_VARIABLES: [&str; 2] = ["AFL_NO_FASTRESUME", "AFL_FRAMESHIFT_DISABLE"];
+
 /// afl-fuzz skips every input whose whole path holds this.
 const SKIPPED_IN_PATHS: &str = "/README.txt";
 
@@ -159,6 +161,7 @@ pub struct LaunchPlan {
     pub shim: PathBuf,
     pub shim_arguments: Vec<OsString>,
     pub members: Vec<InstanceSpec>,
+    pub map_size: usize,
     /// afl-fuzz's `-t`.
     pub cutoff: Duration,
     pub cmplog: bool,
@@ -184,12 +187,12 @@ pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-/// Such an afl-fuzz takes the variable for a typing error, and pauses for two seconds.
-fn predates_fast_resume(afl_fuzz: &Path) -> bool {
+/// Those of [`RECENT_VARIABLES`] that this afl-fuzz would take for typing errors, and pause over for two seconds.
+fn unknown_variables(afl_fuzz: &Path) -> impl Iterator<Item = &'static str> {
     let program = std::fs::read(afl_fuzz).unwrap_or_default();
-    let knows = |name: &str| memchr::memmem::find(&program, name.as_bytes()).is_some();
-    // A script that wraps afl-fuzz knows neither.
-    knows("AFL_SKIP_CRASHES") && !knows("AFL_NO_FASTRESUME")
+    let knows = move |name: &str| memchr::memmem::find(&program, name.as_bytes()).is_some();
+    // A script that wraps afl-fuzz knows none.
+    RECENT_VARIABLES.into_iter().filter(move |name| knows("AFL_SKIP_CRASHES") && !knows(name))
 }
 
 pub fn has_option(arguments: &[OsString], option: &str) -> bool {
@@ -271,11 +274,12 @@ impl LaunchPlan {
             command.env("AFL_NO_AFFINITY", "1");
             command.env_remove("AFL_TRY_AFFINITY");
         }
-        if predates_fast_resume(&self.afl_fuzz) {
-            command.env_remove("AFL_NO_FASTRESUME");
-        }
-        for name in HARMFUL_VARIABLES {
+        for name in unknown_variables(&self.afl_fuzz).chain(HARMFUL_VARIABLES) {
             command.env_remove(name);
+        }
+        // Otherwise afl-fuzz reads all of the shim several times, and clears maps for 8 MiB of edges.
+        if env::var_os("AFL_MAP_SIZE").is_none() {
+            command.env("AFL_MAP_SIZE", self.map_size.next_multiple_of(64).to_string()).env("AFL_SKIP_BIN_CHECK", "1");
         }
         Ok(command)
     }

@@ -17,6 +17,9 @@ const SHORTEST_CUTOFF: Duration = Duration::from_millis(25);
 /// How much slower than the slowest seed an input may be. CmpLog's runs must fit too.
 const CUTOFF_FACTOR: u32 = 10;
 
+/// A run with so short a limit loads only some of the code that it needs, so that Ctrl-C is heeded in between.
+const LOADING_TURN: Duration = Duration::from_millis(20);
+
 /// A few kinds of text, and zeros.
 const PLAIN_SEEDS: [&[u8]; 4] =
     [b"0\n", b"name = f(x, \"text\", 12.5);\n", b"{\"a\": [1, true], \"b\": \"<c d='e'/>\"}\n", &[0; 64]];
@@ -63,6 +66,8 @@ pub struct SeedTally {
     pub faulty: usize,
     /// One of the usable inputs that was rejected.
     pub first_rejected: Option<Vec<u8>>,
+    /// Inputs that are still to be run under the checks, which would first have to be compiled for them.
+    put_off: Vec<Seed>,
     edges: HashSet<usize>,
     slowest: Duration,
 }
@@ -96,7 +101,7 @@ impl Survey {
         if parses && !matches!(shape, InputShape::Typed { tail: false, .. }) {
             survey.junk = tally(&junk(), Source::Junk)?;
             // AFL++ never runs it.
-            tally(&[Seed::Bytes(Vec::new())], Source::Junk)?;
+            survey.junk.put_off.extend(tally(&[Seed::Bytes(Vec::new())], Source::Junk)?.put_off);
         }
         Ok(survey)
     }
@@ -117,6 +122,10 @@ impl Survey {
             self.made = SeedTally::of(&[Seed::Bytes(input)], Source::Seeds, folder, runner)?;
         }
         Ok(())
+    }
+
+    pub fn put_off(&self) -> PutOffSeeds {
+        PutOffSeeds([&self.junk, &self.made, &self.queue, &self.given].map(|tally| &tally.put_off[..]).concat())
     }
 
     pub fn can_start(&self) -> bool {
@@ -173,9 +182,10 @@ impl SeedTally {
             }
             // A seed that fails only a memory check is a finding, and afl-fuzz can still start from it.
             if (source != Source::Queue && runner.target().adds_checks()) || whole.len() > input.len() {
-                let outcome = runner.diagnose(&whole, None)?.outcome;
-                tally.faulty += usize::from(outcome.is_finding());
-                file_finding(folder, &outcome, &whole)?;
+                match runner.target().code_loads() {
+                    Some(_) => tally.put_off.push(seed.clone()),
+                    None => tally.faulty += usize::from(check(folder, runner, &whole)?),
+                }
             }
             // AFL++ skips empty seeds.
             if input.is_empty() {
@@ -198,6 +208,35 @@ impl SeedTally {
             }
         }
         Ok(tally)
+    }
+}
+
+/// Says whether the input is a finding.
+fn check(folder: &Folder, runner: &mut dyn Runner, input: &[u8]) -> Result<bool> {
+    let outcome = runner.diagnose(input, None)?.outcome;
+    file_finding(folder, &outcome, input).map(|()| outcome.is_finding())
+}
+
+/// Starting inputs whose memory checks did not hold up the start.
+#[derive(Default)]
+pub struct PutOffSeeds(Vec<Seed>);
+
+impl PutOffSeeds {
+    /// Checks as many as it can before `should_stop`, and says whether that was all.
+    pub fn check(&mut self, folder: &Folder, runner: &mut dyn Runner, should_stop: impl Fn() -> bool) -> Result<bool> {
+        while let Some(seed) = self.0.last() {
+            let input = seed.read()?;
+            let mut loads = None;
+            while std::mem::replace(&mut loads, runner.target().code_loads()) != loads {
+                if should_stop() {
+                    return Ok(false);
+                }
+                runner.diagnose(&input, Some(LOADING_TURN))?;
+            }
+            check(folder, runner, &input)?;
+            self.0.pop();
+        }
+        Ok(true)
     }
 }
 

@@ -20,8 +20,8 @@ const START_WAIT: Duration = Duration::from_millis(500);
 const PATIENCE_FACTOR: u32 = 3;
 const LONGEST_PATIENCE: Duration = Duration::from_secs(10);
 const WAITING_TURN: Duration = Duration::from_millis(20);
-/// Enough for the wait and for the longest stage after it. Those that are left over take no time.
-const TURNS_OF_FIRST_STAGE: u32 = 3000;
+/// Enough for the wait, the longest stage and its finds. Those that are left over take no time.
+const TURNS_OF_STAGE: u32 = 10_000;
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -36,6 +36,8 @@ pub struct Mutator {
     /// Named at the next stage, since afl-fuzz may tell us of an entry before it writes the file.
     new_entries: Vec<Vec<u8>>,
     answer: Vec<u8>,
+    /// Whether the screener still wants turns in this stage.
+    is_in_stage: bool,
     /// When afl-fuzz loaded the mutator, until the first stage.
     loaded: Option<Instant>,
     /// While the first stage waits for the screener: until when, and the stage's input.
@@ -64,6 +66,7 @@ impl Mutator {
             pause: FIRST_PAUSE,
             new_entries,
             answer,
+            is_in_stage: false,
             loaded: now,
             waiting: None,
         }
@@ -76,16 +79,16 @@ impl Mutator {
         }
     }
 
-    /// Gives the number of turns that the screener wants.
+    /// Gives the most turns that the screener may want.
     pub fn start_stage(&mut self, input: &[u8]) -> u32 {
         let patience = self.loaded.take().map(|loaded| (loaded.elapsed() * PATIENCE_FACTOR).min(LONGEST_PATIENCE));
         let deadline = patience.map(|patience| Instant::now() + patience);
         self.waiting = None;
-        match self.get_ready() {
-            Ok(true) => self.ask(wire::STAGE, input).first_chunk().map_or(0, |&turns| u32::from_le_bytes(turns)),
+        match self.join_stage(input) {
+            Ok(true) => TURNS_OF_STAGE,
             Ok(false) if deadline.is_some() && self.screener.is_some() => {
                 self.waiting = deadline.map(|deadline| (deadline, input.to_vec()));
-                TURNS_OF_FIRST_STAGE
+                TURNS_OF_STAGE
             }
             Ok(false) => 0,
             Err(error) => {
@@ -97,22 +100,32 @@ impl Mutator {
 
     pub fn take_turn(&mut self) -> &mut [u8] {
         if let Some((deadline, input)) = self.waiting.take() {
-            match self.get_ready() {
-                Ok(true) => _ = self.ask(wire::STAGE, &input),
+            match self.join_stage(&input) {
                 Ok(false) if Instant::now() < deadline => {
                     thread::sleep(WAITING_TURN);
                     self.answer.clone_from(&input);
                     self.waiting = Some((deadline, input));
                     return &mut self.answer;
                 }
-                Ok(false) => {}
+                Ok(_) => {}
                 Err(error) => self.give_up(&error),
             }
         }
-        self.ask(wire::TURN, &[])
+        self.answer.clear();
+        if let Some(Screener { socket, .. }) = self.screener.as_mut().filter(|_| self.is_in_stage)
+            && let Err(error) =
+                wire::send(socket.get_ref(), wire::TURN, &[]).and_then(|()| wire::receive(socket, &mut self.answer))
+        {
+            self.answer.clear();
+            self.give_up(&error);
+        }
+        self.is_in_stage = !self.answer.is_empty();
+        &mut self.answer
     }
 
-    fn get_ready(&mut self) -> io::Result<bool> {
+    /// Says whether a screener is ready, and has been told of the stage.
+    fn join_stage(&mut self, input: &[u8]) -> io::Result<bool> {
+        self.is_in_stage = false;
         let screener = match &mut self.screener {
             Some(screener) => screener,
             None if self.next_start.is_none_or(|start| start > Instant::now()) => return Ok(false),
@@ -140,20 +153,9 @@ impl Mutator {
         for path in self.new_entries.drain(..) {
             wire::send(screener.socket.get_ref(), wire::ENTRY, &path)?;
         }
+        wire::send(screener.socket.get_ref(), wire::STAGE, input)?;
+        self.is_in_stage = true;
         Ok(true)
-    }
-
-    /// The answer is empty if no screener is ready, or it has just failed.
-    fn ask(&mut self, tag: u8, body: &[u8]) -> &mut [u8] {
-        self.answer.clear();
-        if let Some(Screener { socket, is_ready: true, .. }) = &mut self.screener
-            && let Err(error) =
-                wire::send(socket.get_ref(), tag, body).and_then(|()| wire::receive(socket, &mut self.answer))
-        {
-            self.answer.clear();
-            self.give_up(&error);
-        }
-        &mut self.answer
     }
 
     fn give_up(&mut self, error: &io::Error) {

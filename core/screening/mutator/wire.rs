@@ -8,9 +8,9 @@ pub const SCREENER_VARIABLE: &str = "__SHIM_SCREENER";
 
 /// To the screener: the path of a new queue entry. Not answered.
 pub const ENTRY: u8 = 1;
-/// To the screener: afl-fuzz starts our stage on this input. The answer is a 32-bit number of turns.
+/// To the screener: afl-fuzz starts our stage on this input. Not answered.
 pub const STAGE: u8 = 2;
-/// To the screener: one turn. The answer is an input for afl-fuzz to run, or nothing.
+/// To the screener: one turn. The answer is an input for afl-fuzz to run, or nothing if the stage is over.
 pub const TURN: u8 = 3;
 /// From the screener: an answer; and once at the start, that it is ready.
 pub const ANSWER: u8 = 4;

@@ -1,15 +1,15 @@
 //! Runs a share of the mutants a second time, under the memory checks. A bad access often takes no new path, so
 //! checking only the inputs that are kept would miss it.
 
-use std::path::Path;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use findings::FailedChecks;
 use libafl_bolts::rands::Rand;
-use shim_target::{Checked, Target};
+use shim_target::{Checked, CrashKind, Target};
 
 use crate::allowance::Allowance;
+use crate::reports::Report;
 use crate::runner::Runner;
 
 const SHARE: f64 = 0.15;
@@ -25,8 +25,8 @@ const WASTEFUL_CHANCE: f64 = CHANCE / 16.0;
 
 pub struct Checks {
     pub allowance: Allowance,
-    /// `None` if there is no checked build.
-    failed: Option<FailedChecks>,
+    /// The kinds and sites of the checks that have failed. `None` if there is no checked build.
+    failed: Option<HashSet<(CrashKind, u64)>>,
     /// The mutants for the coming burst, one after another, and where each ends.
     held: Vec<u8>,
     held_ends: Vec<usize>,
@@ -41,9 +41,9 @@ pub struct CheckCosts {
 }
 
 impl Checks {
-    pub fn prepare(target: &mut dyn Target, campaign: &Path) -> Self {
+    pub fn prepare(target: &mut dyn Target) -> Self {
         let is_ready = target.adds_checks() && target.prepare_checks().inspect_err(report_end).is_ok();
-        let failed = is_ready.then(|| FailedChecks::new(campaign));
+        let failed = is_ready.then(HashSet::new);
         Self { allowance: Allowance::empty(SHARE), failed, held: Vec::new(), held_ends: Vec::new() }
     }
 
@@ -106,7 +106,13 @@ impl Checks {
         }
         match checked {
             Ok(Checked::Passed) => Ok(true),
-            Ok(Checked::Failed(crash)) => failed.note(runner.target.as_mut(), &crash, input),
+            Ok(Checked::Failed(crash)) => {
+                let is_new = failed.insert((crash.kind, crash.site));
+                if is_new {
+                    runner.reports.add(Report::FailedCheck(crash), input);
+                }
+                Ok(is_new)
+            }
             Ok(Checked::TooSlow) => Ok(false),
             Err(error) => {
                 report_end(&error);

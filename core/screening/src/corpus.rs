@@ -17,6 +17,8 @@ use crate::text;
 
 /// Weights are worked out again after this many picks at the earliest.
 const PICKS_PER_WEIGHING: u32 = 8;
+/// And after one pick for so many known edges, which keeps it to a small share of the time.
+const EDGES_PER_PICK: u32 = 256;
 /// What a new input is taken to have had, in seconds, so that its weight counts from the start.
 const HEAD_START: f64 = 0.0003;
 const LEAST_WEIGHT: f64 = 0.1;
@@ -42,6 +44,7 @@ pub struct Entry {
     /// A power of two that none of its loops goes round as often as. `None` until it has been measured.
     pub turns: Option<u32>,
     pub is_text: bool,
+    pub is_utf8: bool,
     /// The comparisons that it passes and that may be of checksums.
     pub checksums: Vec<Equality>,
 }
@@ -52,6 +55,13 @@ struct Standing {
     /// Zero for a vacant place.
     weight: f64,
     is_long: bool,
+}
+
+impl Standing {
+    /// Orders entries by how far behind they are. The lowest bit is set for one that is not long.
+    fn lag(&self) -> u32 {
+        ((self.weight / self.seconds_had) as f32).to_bits() & !1 | u32::from(!self.is_long)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,7 +78,11 @@ struct Edge {
 
 pub struct Corpus {
     pub entries: Vec<Entry>,
+    /// How many entries have ever been added.
+    pub added: u64,
     standings: Vec<Standing>,
+    /// By entry, [`Standing::lag`]. Picking reads all of them, so they lie side by side.
+    lags: Vec<u32>,
     /// The places of entries that were dropped.
     vacant: Vec<usize>,
     /// `None` while the seeds are being added.
@@ -87,7 +101,9 @@ impl Corpus {
         let edges = vec![Edge::default(); map_size];
         Self {
             entries: Vec::new(),
+            added: 0,
             standings: Vec::new(),
+            lags: Vec::new(),
             vacant: Vec::new(),
             long_above: None,
             owners: Vec::new(),
@@ -111,6 +127,7 @@ impl Corpus {
             for (standing, entry) in self.standings.iter_mut().zip(&self.entries) {
                 standing.is_long = entry.input.len() > long_above;
             }
+            self.weigh();
         }
     }
 
@@ -152,13 +169,16 @@ impl Corpus {
         let weight = if has_new_edge { 1.0 } else { LEAST_WEIGHT };
         let standing = Standing { seconds_had: HEAD_START, weight, is_long: self.is_long(&input) };
         let turns = hits.iter().all(|&(_, count)| count < u8::MAX).then_some(FEW_TURNS);
-        let entry = Entry { is_text: text::is_text(&input), input, run_time, turns, ..Entry::default() };
+        let (is_text, is_utf8) = (text::is_text(&input), str::from_utf8(&input).is_ok());
+        let entry = Entry { is_text, is_utf8, input, run_time, turns, ..Entry::default() };
         if place == self.entries.len() {
             self.entries.push(entry);
             self.standings.push(standing);
+            self.lags.push(standing.lag());
         } else {
-            (self.entries[place], self.standings[place]) = (entry, standing);
+            (self.entries[place], self.standings[place], self.lags[place]) = (entry, standing, standing.lag());
         }
+        self.added += 1;
         self.picks_since_change.get_or_insert(0);
         has_new_edge
     }
@@ -171,18 +191,22 @@ impl Corpus {
     /// The entry that is furthest behind.
     pub fn pick(&mut self, may_be_long: bool) -> Option<usize> {
         self.picks_since_change = self.picks_since_change.map(|picks| picks + 1);
-        if self.picks_since_change > Some(PICKS_PER_WEIGHING) || self.owners.is_empty() {
+        let picks_per_weighing = PICKS_PER_WEIGHING.max(self.known.len() as u32 / EDGES_PER_PICK);
+        if self.picks_since_change > Some(picks_per_weighing) || self.owners.is_empty() {
             self.weigh();
         }
-        let lag = |standing: &Standing| (standing.weight / standing.seconds_had).to_bits();
-        let candidates = self.standings.iter().enumerate().filter(|(_, standing)| may_be_long || !standing.is_long);
-        candidates.max_by_key(|(_, standing)| lag(standing)).map(|(index, _)| index)
+        let is_allowed = |lag: u32| lag & 1 | u32::from(may_be_long);
+        let most = self.lags.iter().fold(0, |most, &lag| most.max(lag & is_allowed(lag).wrapping_neg()));
+        let has_it = |lags: &[u32]| lags.iter().fold(false, |found, &lag| found | (lag == most));
+        let start = self.lags.chunks(64).position(has_it).filter(|_| most != 0)? * 64;
+        Some(start + self.lags[start..].iter().position(|&lag| lag == most)?)
     }
 
     /// `gain` is what its mutants found in that time.
     pub fn charge(&mut self, entry: usize, time: Duration, gain: f64) {
         let had = &mut self.standings[entry].seconds_had;
         *had = (*had + time.as_secs_f64()) * if gain >= 1.0 { 0.7 } else { 1.0 };
+        self.lags[entry] = self.standings[entry].lag();
     }
 
     fn weigh(&mut self) {
@@ -206,6 +230,7 @@ impl Corpus {
         }
         self.drop_spare_entries(&claims);
         self.drop_replacements();
+        self.lags = self.standings.iter().map(Standing::lag).collect();
     }
 
     /// Those that have had most time go first.

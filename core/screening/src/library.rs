@@ -14,6 +14,8 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mutator.so"));
 const LIBRARY_VARIABLE: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
+/// AFL++'s FrameShift writes the length fields of the entry in hand into each find, even past the find's end.
+const NO_FRAMESHIFT: &str = "AFL_FRAMESHIFT_DISABLE";
 
 /// The custom mutator as a file that afl-fuzz can load.
 pub struct MutatorLibrary {
@@ -41,13 +43,13 @@ impl MutatorLibrary {
         Ok(Self { path, _in_memory: None })
     }
 
-    /// The variable that loads it, after any mutators of the user's own.
-    pub fn variable(&self) -> (String, OsString) {
+    /// The variables that load it, after any mutators of the user's own.
+    pub fn variables(&self) -> [(String, OsString); 2] {
         let given = env::var_os(LIBRARY_VARIABLE).unwrap_or_default();
         let paths = given.as_bytes().split(|byte| b";:,".contains(byte)).map(OsStr::from_bytes);
         let is_ours = |path: &&OsStr| Path::new(path).parent().is_some_and(|folder| folder.ends_with("afl-shim"));
         let paths: Vec<&OsStr> =
             paths.filter(|path| !path.is_empty() && !is_ours(path)).chain([self.path.as_os_str()]).collect();
-        (LIBRARY_VARIABLE.to_owned(), paths.join(OsStr::new(";")))
+        [(LIBRARY_VARIABLE.to_owned(), paths.join(OsStr::new(";"))), (NO_FRAMESHIFT.to_owned(), "1".into())]
     }
 }

@@ -17,7 +17,7 @@ use crate::{fields, parts, text};
 const FORM_SHARE: f64 = 0.8;
 /// The share of the mutants of text that change whole words.
 const WORD_SHARE: f64 = 0.4;
-const MOST_WORD_CHANGES: usize = 2;
+const MOST_WORD_CHANGES: usize = 3;
 /// The share of the other mutants of valid UTF-8 that are made valid again.
 const VALID_SHARE: f64 = 0.5;
 
@@ -62,6 +62,30 @@ impl Material<'_> {
         let owners = &self.corpus.owners;
         let other = owners.get(random.below_or_zero(owners.len())).map_or(self.entry, |&owner| owner);
         &self.corpus.entries[other].input
+    }
+}
+
+/// Changes of one kind, each made to the result of the one before. The search runs the mutant after each. That costs less
+/// than starting afresh, and the processor predicts the target's branches better.
+#[derive(Default)]
+pub struct Chain {
+    kind: Kind,
+    changes_left: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Kind {
+    #[default]
+    Bytes,
+    ValidText,
+    Words,
+    Typed,
+    Parts,
+}
+
+impl Chain {
+    pub fn is_over(&self) -> bool {
+        self.changes_left == 0
     }
 }
 
@@ -148,46 +172,60 @@ impl Mutations {
         }
     }
 
+    /// Makes one mutant of `input`, with several changes.
     pub fn mutate(&mut self, material: &Material<'_>, input: &mut Vec<u8>) {
-        self.dice.longest = (2 * input.len() + 64).min(self.longest);
-        // Many changes at once would leave little of a short input.
-        let doublings = if input.len() < 256 { 3 } else { 4 };
-        let changes = 1 << self.dice.random.below_or_zero(doublings);
-        match self.form.clone() {
-            Some(form) if self.dice.random.coinflip(FORM_SHARE) => self.mutate_parts(material, &form, changes, input),
-            None if self.fields.is_empty() && material.corpus.entries[material.entry].is_text => {
-                self.mutate_text(material, changes, input);
-            }
-            _ if self.fields.is_empty() => (0..changes).for_each(|_| self.mutate_bytes(material, input)),
-            _ => (0..changes).for_each(|_| self.mutate_typed(material, input)),
+        let mut chain = self.start_chain(material, input.len());
+        while !chain.is_over() {
+            self.change(&mut chain, material, input);
         }
-        self.fit(input);
     }
 
-    fn mutate_text(&mut self, material: &Material<'_>, changes: usize, input: &mut Vec<u8>) {
-        if self.dice.random.coinflip(WORD_SHARE) {
-            for _ in 0..changes.min(MOST_WORD_CHANGES) {
+    /// For a parent of `length` bytes.
+    #[inline]
+    pub fn start_chain(&mut self, material: &Material<'_>, length: usize) -> Chain {
+        self.dice.longest = (2 * length + 64).min(self.longest);
+        let (random, parent) = (&mut self.dice.random, &material.corpus.entries[material.entry]);
+        // Many changes would leave little of a short input.
+        let doublings = if length < 256 { 3 } else { 4 };
+        let changes = 1 << random.below_or_zero(doublings);
+        let kind = match self.form {
+            Some(_) if random.coinflip(FORM_SHARE) => Kind::Parts,
+            _ if !self.fields.is_empty() => Kind::Typed,
+            None if parent.is_text && random.coinflip(WORD_SHARE) => Kind::Words,
+            None if parent.is_text && parent.is_utf8 && random.coinflip(VALID_SHARE) => Kind::ValidText,
+            _ => Kind::Bytes,
+        };
+        Chain { kind, changes_left: if matches!(kind, Kind::Words) { changes.min(MOST_WORD_CHANGES) } else { changes } }
+    }
+
+    /// Makes the chain's next change.
+    #[inline]
+    pub fn change(&mut self, chain: &mut Chain, material: &Material<'_>, input: &mut Vec<u8>) {
+        chain.changes_left -= 1;
+        match chain.kind {
+            Kind::Bytes => self.mutate_bytes(material, input),
+            Kind::ValidText => {
+                self.mutate_bytes(material, input);
+                text::make_valid(&mut self.dice.random, input);
+            }
+            Kind::Words => {
                 let random = &mut self.dice.random;
                 let token = any_token(random, &self.dictionary, material.learned);
                 let other = material.any_input(random);
                 text::mutate(random, input, other, token);
             }
-            return;
+            Kind::Typed => self.mutate_typed(material, input),
+            Kind::Parts => self.mutate_parts(material, input),
         }
-        let stays_valid = self.dice.random.coinflip(VALID_SHARE) && str::from_utf8(input).is_ok();
-        (0..changes).for_each(|_| self.mutate_bytes(material, input));
-        if stays_valid {
-            text::make_valid(&mut self.dice.random, input);
-        }
+        self.fit(input);
     }
 
-    fn mutate_parts(&mut self, material: &Material<'_>, form: &Form, changes: usize, input: &mut Vec<u8>) {
+    fn mutate_parts(&mut self, material: &Material<'_>, input: &mut Vec<u8>) {
+        let Some(form) = self.form.clone() else { return };
         let mut whole = form.read(&mut input.as_slice());
-        for _ in 0..changes {
-            let other = material.any_input(&mut self.dice.random);
-            if let Some(bytes) = parts::mutate(&mut self.dice.random, form, &mut whole, other) {
-                self.mutate_bytes(material, bytes);
-            }
+        let other = material.any_input(&mut self.dice.random);
+        if let Some(bytes) = parts::mutate(&mut self.dice.random, &form, &mut whole, other) {
+            self.mutate_bytes(material, bytes);
         }
         input.clear();
         form.write(&whole, input);

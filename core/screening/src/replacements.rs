@@ -68,6 +68,11 @@ impl Replacements {
         selected
     }
 
+    /// Or whether some that were tried are still to be dropped.
+    pub fn has_untried(&self) -> bool {
+        self.tried < self.ends.len() || self.ends.len() > MOST_KEPT
+    }
+
     pub fn next_untried(&mut self) -> Option<Replacement<'_>> {
         if self.tried < self.ends.len() {
             self.tried += 1;

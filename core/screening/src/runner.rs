@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use findings::keep::keeper::Keeper;
-use shim_target::{ComparisonSink, Crash, Outcome, Rejection, Screened, SeenCoverage, Target};
+use shim_target::{ComparisonSink, Outcome, Rejection, Screened, SeenCoverage, Target};
 
 use crate::novelty::{Hits, take_hits};
+use crate::reports::{Report, Reports};
 
 /// A mutant is cut off at this, or at several times its parent's time.
 const SHORTEST_LIMIT: Duration = Duration::from_millis(8);
@@ -20,7 +20,7 @@ const MOST_TURNS: u32 = 1 << 22;
 
 pub struct Runner {
     pub target: Box<dyn Target>,
-    pub keeper: Keeper,
+    pub reports: Reports,
     /// The target's own time limit, after which a run is a hang.
     pub timeout: Duration,
     /// Empty between runs.
@@ -57,8 +57,15 @@ impl Tried {
 }
 
 impl Runner {
-    pub fn new(target: Box<dyn Target>, keeper: Keeper, timeout: Duration) -> Self {
-        Self { map: vec![0; target.map_size()], target, keeper, timeout, screened: 0, limit: timeout }
+    pub fn new(target: Box<dyn Target>, timeout: Duration) -> Self {
+        Self {
+            map: vec![0; target.map_size()],
+            target,
+            reports: Reports::default(),
+            timeout,
+            screened: 0,
+            limit: timeout,
+        }
     }
 
     /// Tries a new input.
@@ -75,9 +82,12 @@ impl Runner {
             Screened::Ordinary => Ok(Tried::Ordinary),
             Screened::KnownCrash => Ok(Tried::KnownCrash),
             Screened::CutOff => Ok(Tried::CutOff(take_hits(&mut self.map))),
-            Screened::Doubtful(rejection) => self.keeper.rejections.note(&rejection, input).map(|()| Tried::Ordinary),
+            Screened::Doubtful(rejection) => {
+                self.reports.add(Report::Doubt(rejection), input);
+                Ok(Tried::Ordinary)
+            }
             Screened::Notable(outcome) => {
-                self.count_if_doubtful(&outcome, input)?;
+                self.count_if_doubtful(&outcome, input);
                 Ok(Tried::Notable(outcome, take_hits(&mut self.map)))
             }
         }
@@ -87,7 +97,7 @@ impl Runner {
     pub fn run_new(&mut self, input: &[u8]) -> Result<Ran> {
         self.screened += 1;
         let ran = self.run_again(input)?;
-        self.count_if_doubtful(&ran.outcome, input)?;
+        self.count_if_doubtful(&ran.outcome, input);
         Ok(ran)
     }
 
@@ -101,10 +111,10 @@ impl Runner {
     }
 
     /// Runs an input only for its comparisons.
-    pub fn compare(&mut self, input: &[u8], sink: &mut dyn ComparisonSink) -> Result<()> {
-        self.target.run_comparing(input, &mut self.map, sink)?;
+    pub fn compare(&mut self, input: &[u8], sink: &mut dyn ComparisonSink) -> Result<Outcome> {
+        let outcome = self.target.run_comparing(input, &mut self.map, sink)?;
         self.map.fill(0);
-        Ok(())
+        Ok(outcome)
     }
 
     /// A power of two that no loop goes round as often as, on an input that is known to end.
@@ -123,18 +133,10 @@ impl Runner {
         Ok(turns)
     }
 
-    fn count_if_doubtful(&mut self, outcome: &Outcome, input: &[u8]) -> Result<()> {
-        doubt_of(outcome).map_or(Ok(()), |rejection| self.keeper.rejections.note(rejection, input))
-    }
-
-    pub fn save_crash(&mut self, crash: &Crash, input: &[u8]) -> Result<()> {
-        let replay = |stored: &[u8]| {
-            let outcome = self.target.run(stored, &mut self.map);
-            self.map.fill(0);
-            Ok(if let Ok(Outcome::Crash(crash)) = outcome { Some((crash.kind, crash.site)) } else { None })
-        };
-        self.keeper.crashes.note(crash, input, replay)?;
-        self.keeper.crashes.note_other_callers(crash, input)
+    fn count_if_doubtful(&mut self, outcome: &Outcome, input: &[u8]) {
+        if let Some(rejection) = doubt_of(outcome) {
+            self.reports.add(Report::Doubt(rejection.clone()), input);
+        }
     }
 
     pub fn limit(&self) -> Duration {

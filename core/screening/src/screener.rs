@@ -13,9 +13,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use findings::files;
 use findings::layout::{QUEUE, SCREENED};
-use shim_target::Target;
+use shim_target::Backend;
 
-use crate::search::turns::{Search, SearchLimits};
+use crate::far::FarSearch;
+use crate::reports::Archive;
+use crate::search::orders::{Order, Searcher};
+use crate::search::turns::{Find, Search, SearchLimits};
 use crate::share::{Share, TURN};
 use crate::wire;
 
@@ -35,16 +38,19 @@ fn socket() -> io::Result<File> {
     Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
 }
 
-/// Screens until afl-fuzz ends. `timeout` is the target's own time limit.
-pub fn serve(mut target: Box<dyn Target>, timeout: Duration) -> Result<()> {
+/// Screens until afl-fuzz ends.
+pub fn serve(backend: &dyn Backend) -> Result<()> {
     let request = env::var(wire::SCREENER_VARIABLE)?;
     let (seed, longest_input) = request.split_once(' ').context("the custom mutator is another program's")?;
     let instance = PathBuf::from(env::var_os("__AFL_OUT_DIR").context("only afl-fuzz can start a screener")?);
     let start = Instant::now();
-    target.prepare_comparing()?;
-    target.prepare()?;
-    let limits = SearchLimits { longest_input: longest_input.parse()?, timeout };
-    let search = Search::new(target, seed.parse()?, limits, &instance);
+    let (seed, longest_input) = (seed.parse()?, longest_input.parse()?);
+    let search: Box<dyn Searcher> = match backend.open_far()? {
+        Some(target) => Box::new(FarSearch::start(target, seed, longest_input)?),
+        None => {
+            Box::new(Search::start(backend.open()?, seed, SearchLimits { longest_input, timeout: backend.timeout() })?)
+        }
+    };
     let mut screener = Screener::new(search, &instance)?;
     screener.share.allow_for_start(start.elapsed());
 
@@ -58,7 +64,10 @@ pub fn serve(mut target: Box<dyn Target>, timeout: Duration) -> Result<()> {
                 screener.unread.push_back((OsStr::from_bytes(&body).into(), true));
                 None
             }
-            Ok(wire::STAGE) => Some(screener.start_stage(&body)?.to_le_bytes().to_vec()),
+            Ok(wire::STAGE) => {
+                screener.start_stage(&body);
+                None
+            }
             Ok(wire::TURN) => Some(screener.take_turn()?),
             Ok(tag) => bail!("the custom mutator sent the unknown message {tag}"),
             Err(error)
@@ -75,7 +84,10 @@ pub fn serve(mut target: Box<dyn Target>, timeout: Duration) -> Result<()> {
 }
 
 struct Screener {
-    search: Search,
+    search: Box<dyn Searcher>,
+    archive: Archive,
+    finds: VecDeque<Find>,
+    screened: u64,
     share: Share,
     /// Queue entries that are still to be learned from, and whether each is news.
     unread: VecDeque<(PathBuf, bool)>,
@@ -87,10 +99,13 @@ struct Screener {
 }
 
 impl Screener {
-    fn new(search: Search, instance: &Path) -> Result<Self> {
+    fn new(search: Box<dyn Searcher>, instance: &Path) -> Result<Self> {
         let count_file = instance.join(SCREENED);
         Ok(Self {
             search,
+            archive: Archive::new(instance),
+            finds: VecDeque::new(),
+            screened: 0,
             share: Share::new(),
             unread: files::entries(&instance.join(QUEUE))?.into_iter().map(|path| (path, false)).collect(),
             in_hand: Vec::new(),
@@ -100,20 +115,31 @@ impl Screener {
         })
     }
 
-    fn start_stage(&mut self, in_hand: &[u8]) -> Result<u32> {
+    fn start_stage(&mut self, in_hand: &[u8]) {
         in_hand.clone_into(&mut self.in_hand);
-        Ok(self.share.start_stage() + self.search.finds_waiting() as u32)
+        self.share.start_stage();
     }
 
     fn take_turn(&mut self) -> Result<Vec<u8>> {
-        let is_screening = self.search.finds_waiting() == 0 && self.share.is_owed_time();
+        let is_screening = self.finds.is_empty() && self.share.is_owed_time();
         if is_screening {
             self.screen()?;
         }
         self.share.end_turn();
-        // afl-fuzz updates its screen, and heeds signals and -V, only after a run of its own.
-        let keep_alive = || if is_screening { self.in_hand.clone() } else { Vec::new() };
-        Ok(self.search.take_find().unwrap_or_else(keep_alive))
+        let Some(find) = self.finds.pop_front() else {
+            // afl-fuzz updates its screen, and heeds signals and -V, only after a run of its own.
+            return Ok(if is_screening { self.in_hand.clone() } else { Vec::new() });
+        };
+        find.counted.iter().for_each(|rejection| self.archive.uncount(rejection));
+        Ok(find.input)
+    }
+
+    /// Gives the worth of what was found, in new edges.
+    fn order(&mut self, order: Order) -> Result<f64> {
+        let progress = self.search.obey_and_save(order, &mut self.archive)?;
+        self.screened = progress.screened;
+        self.finds.extend(progress.finds);
+        Ok(progress.gain)
     }
 
     fn screen(&mut self) -> Result<()> {
@@ -127,12 +153,13 @@ impl Screener {
             let Ok(input) = files::read_input(&path) else {
                 continue;
             };
-            let gain = self.search.learn(&input)?;
+            let gain = self.order(Order::Learn(input))?;
             if is_news && !name.contains("sync:") && !name.contains("op:screen") {
                 self.share.credit_afl(gain);
             }
         }
-        let gain = if self.unread.is_empty() { self.search.run_until(deadline)? } else { 0.0 };
+        let left = deadline.saturating_duration_since(Instant::now());
+        let gain = if self.unread.is_empty() { self.order(Order::Run(left))? } else { 0.0 };
         self.share.credit_screening(gain, start.elapsed());
         if self.count_saved.elapsed() > COUNT_SAVED_EVERY {
             self.save_count()?;
@@ -142,6 +169,6 @@ impl Screener {
 
     fn save_count(&mut self) -> Result<()> {
         self.count_saved = Instant::now();
-        files::write(&self.count_file, self.earlier_count.saturating_add(self.search.screened()).to_string().as_bytes())
+        files::write(&self.count_file, self.earlier_count.saturating_add(self.screened).to_string().as_bytes())
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// How long afl-fuzz waits for one answer.
-pub const TURN: Duration = Duration::from_millis(4);
+pub const TURN: Duration = Duration::from_millis(16);
 
 const LEAST_AFL_SHARE: f64 = 0.02;
 const MOST_AFL_SHARE: f64 = 0.75;
@@ -44,15 +44,14 @@ impl Share {
         self.owed = (time * SLOW_START_FACTOR).clamp(FIRST_STAGE, LONGEST_STAGE);
     }
 
-    /// Gives the turns that make up for afl-fuzz's time since the last stage.
-    pub fn start_stage(&mut self) -> u32 {
+    /// Screening is owed what makes up for afl-fuzz's time since the last stage.
+    pub fn start_stage(&mut self) {
         let afl_time = self.last_turn.elapsed();
         self.end_turn();
         self.pass(afl_time);
         self.afl.seconds += afl_time.as_secs_f64();
         let share = self.afl_share();
         self.owed = (self.owed + afl_time.mul_f64((1.0 - share) / share)).min(LONGEST_STAGE);
-        self.owed.div_duration_f64(TURN).ceil() as u32
     }
 
     pub fn is_owed_time(&self) -> bool {

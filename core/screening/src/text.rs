@@ -113,7 +113,7 @@ pub fn mutate(random: &mut impl Rand, text: &mut Vec<u8>, other: &[u8], token: O
 
 /// Puts a character in the place of each piece that is not UTF-8.
 pub fn make_valid(random: &mut impl Rand, text: &mut Vec<u8>) {
-    if str::from_utf8(text).is_ok() {
+    if text.is_ascii() || str::from_utf8(text).is_ok() {
         return;
     }
     let mut valid = String::with_capacity(text.len() + 8);

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::coverage::CoverageMeter;
 use crate::diagnosis::Diagnosis;
 use crate::runner::Runner;
-use crate::target::{InputShape, Target};
+use crate::target::{FarTarget, InputShape, Target};
 
 /// What the commands need from a target, before and besides running it.
 pub trait Backend {
@@ -20,6 +20,11 @@ pub trait Backend {
 
     /// The target for AFL++. Quick: [`Target::prepare`] does the slow part.
     fn open(&self) -> Result<Box<dyn Target>>;
+
+    /// The same target, if it runs in another process. Screening is then done there.
+    fn open_far(&self) -> Result<Option<Box<dyn FarTarget>>> {
+        Ok(None)
+    }
 
     /// The same target, for people.
     fn runner(&self) -> Result<Box<dyn Runner>>;
@@ -93,8 +98,6 @@ pub struct Traits {
     pub compares: bool,
     /// A second shim can run its inputs, at far less cost than afl-fuzz's pipes.
     pub is_screened: bool,
-    /// Its runs are slow by nature, so screening should not wait for afl-fuzz's deterministic stage.
-    pub is_slow: bool,
     /// It reads a format, so junk should cover less than a seed does.
     pub parses: bool,
     /// Nothing else may run inputs while afl-fuzz does.

@@ -25,7 +25,7 @@ pub use outcome::{Crash, Outcome, Rejection};
 pub use runner::{ActiveChecks, MAX_REPLAY_BYTES, Observations, Probe, Runner, SOME_MEMORY_CHECK};
 pub use seen::SeenCoverage;
 pub use target::{
-    Checked, Comparison, ComparisonSink, FIRST_FREE_BYTE, InputShape, Interrupter, MAX_INPUT_BYTES, RAN_BYTE, Relation,
-    Scalar, Screened, Target,
+    Checked, Comparison, ComparisonSink, FIRST_FREE_BYTE, FarTarget, InputShape, Interrupter, MAX_INPUT_BYTES,
+    RAN_BYTE, Relation, Scalar, Screened, Target,
 };
 pub use trial::Trial;

@@ -50,6 +50,13 @@ pub trait Target {
     /// `seen`. That is most runs.
     fn run_screened(&mut self, input: &[u8], seen: &SeenCoverage, map: &mut [u8]) -> Result<Screened>;
 
+    /// A copy that starts each run from the state which `inputs` leave when they run in a row, if the target can make
+    /// one. It may be quicker, and it may be wrong. The two share their time limit.
+    fn warmed_up(&mut self, inputs: &[&[u8]]) -> Result<Option<Box<dyn Target>>>;
+
+    /// How often a run has had to stop and load more of the target's code. `None` if all is loaded beforehand.
+    fn code_loads(&self) -> Option<u64>;
+
     /// Whether [`Target::check`] can see faults that [`Target::run`] cannot.
     fn adds_checks(&self) -> bool;
 
@@ -80,6 +87,14 @@ pub trait Target {
     fn input_shape(&self) -> InputShape;
 }
 
+/// A target in another process, which can screen there.
+pub trait FarTarget {
+    fn target(&mut self) -> &mut dyn Target;
+
+    /// Carries one of the screener's messages to the search beside the target, and gives the answer.
+    fn ask_search(&mut self, message: &[u8]) -> Result<Vec<u8>>;
+}
+
 /// What [`Target::run_screened`] has to say of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Screened {
@@ -94,6 +109,17 @@ pub enum Screened {
     KnownCrash,
     /// It reached [`SeenCoverage::most_turns`]. The map holds its coverage so far.
     CutOff,
+}
+
+impl Screened {
+    /// Of a run that is no finding, and whose coverage is not new.
+    #[inline]
+    pub fn with_no_news(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Rejected(rejection) if rejection.kind.is_doubtful() => Self::Doubtful(rejection),
+            _ => Self::Ordinary,
+        }
+    }
 }
 
 /// How a run under the checks ended.

@@ -21,6 +21,16 @@ macro_rules! without {
             self.run(input, map).map($crate::Screened::Notable)
         }
     };
+    (warming) => {
+        fn warmed_up(&mut self, _inputs: &[&[u8]]) -> anyhow::Result<Option<Box<dyn $crate::Target>>> {
+            Ok(None)
+        }
+    };
+    (late_loading) => {
+        fn code_loads(&self) -> Option<u64> {
+            None
+        }
+    };
     (checks) => {
         fn adds_checks(&self) -> bool {
             false

@@ -117,7 +117,7 @@ impl Records {
 }
 
 impl Target for PiTarget {
-    shim_target::without!(screening, checks, timeout, interrupts, distances, dictionary, shape);
+    shim_target::without!(warming, late_loading, screening, checks, timeout, interrupts, distances, dictionary, shape);
 
     fn map_size(&self) -> usize {
         self.guidance.feedback.map_size(self.guidance.observer) + FINDING_MAP_BYTES

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use anyhow::Result;
 use wasm_module::{Export, ExportId, Module, position_of_export};
 use wasmparser::{ExternalKind, FuncType, MemoryType};
 
-use crate::sanitizer_facts::Sanitizer;
+use crate::call_graph::CallGraph;
+use crate::sanitizer_facts::{Allocator, Sanitizer};
 
 /// It reads as the module itself, except for the fields here. Several can share one module.
 pub struct AnalysedModule {
     parsed: Arc<Module>,
+    studies: Arc<Studies>,
     /// What the glue or the code says that a function was called before it was minified or stripped.
     pub true_names: HashMap<u32, String>,
     /// The module's exports, and then the items that the host must reach.
@@ -19,6 +22,13 @@ pub struct AnalysedModule {
     /// The module's memories, and then the shadow if there are memory checks.
     pub memories: Vec<MemoryType>,
     pub sanitizer: Option<Sanitizer>,
+}
+
+/// What takes long to learn, and holds for every build of the module.
+#[derive(Default)]
+struct Studies {
+    graph: OnceLock<Arc<CallGraph>>,
+    allocator: OnceLock<Result<Allocator, String>>,
 }
 
 impl Deref for AnalysedModule {
@@ -34,7 +44,28 @@ impl AnalysedModule {
     pub fn new(parsed: impl Into<Arc<Module>>) -> Self {
         let parsed = parsed.into();
         let (exports, memories) = (parsed.exports.clone(), parsed.memories.clone());
-        Self { parsed, true_names: HashMap::new(), exports, memories, sanitizer: None }
+        Self { parsed, studies: Arc::default(), true_names: HashMap::new(), exports, memories, sanitizer: None }
+    }
+
+    /// As [`AnalysedModule::new`], for another build of the same module. The two share their slow studies.
+    pub fn for_another_build(&self) -> Self {
+        Self { studies: self.studies.clone(), ..Self::new(self.parsed.clone()) }
+    }
+
+    pub fn call_graph(&self) -> Result<Arc<CallGraph>> {
+        if let Some(known) = self.studies.graph.get() {
+            return Ok(known.clone());
+        }
+        let graph = CallGraph::of(&self.parsed)?;
+        Ok(self.studies.graph.get_or_init(|| Arc::new(graph)).clone())
+    }
+
+    /// What `trial` gives, which runs only the first time.
+    pub(crate) fn tried_allocator(
+        &self,
+        trial: impl FnOnce() -> Result<Allocator, String>,
+    ) -> Result<Allocator, String> {
+        self.studies.allocator.get_or_init(trial).clone()
     }
 
     pub fn parsed(&self) -> &Arc<Module> {

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod analysed;
+pub mod call_graph;
 mod dictionary;
 pub mod known_imports;
 pub mod sanitizer;

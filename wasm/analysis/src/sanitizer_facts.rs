@@ -59,6 +59,7 @@ impl Heap {
     }
 }
 
+#[derive(Clone)]
 pub struct Allocator {
     pub design: Design,
     /// By function index.

@@ -3,8 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use shim_target::{ActiveChecks, Backend, Description, InputShape, Runner};
-use wasm_component::is_component;
+use shim_target::{ActiveChecks, Backend, Description, InputShape, Runner, Target};
+use wasm_component::{ComponentTarget, is_component};
 use wasm_runtime::WasmTarget;
 
 use crate::backend::ModuleBackend;
@@ -48,7 +48,7 @@ impl Prototype {
             let bytes = wasm_module::read_binary(&settings.harness.module)?;
             let backend = ComponentBackend::of_bytes(ModuleBackend::new(settings.clone()), bytes.clone())?;
             let facts = prepare(&mut backend.load(&settings.options)?, &backend)?;
-            // No screener runs behind a server, so its clients have no use for the form of the arguments.
+            // Screening is done in the server, so its clients have no use for the form of the arguments.
             let facts = PreparedFacts { input_shape: InputShape::Bytes, ..facts };
             return Ok((Self::Component(settings.clone().into(), bytes), facts));
         }
@@ -60,18 +60,29 @@ impl Prototype {
     /// It is prepared.
     pub fn runner(&self) -> Result<Box<dyn Runner>> {
         let mut runner: Box<dyn Runner> = match self {
-            Self::Module(target) => {
-                Box::new(ModuleRunner::new(target.lock().unwrap_or_else(PoisonError::into_inner).duplicate()?))
-            }
+            Self::Module(target) => Box::new(ModuleRunner::new(duplicate(target)?)),
             Self::JavaScript(backend) => Box::new(ModuleRunner::new(backend.load()?)),
-            Self::Component(settings, bytes) => {
-                let backend = ComponentBackend::of_bytes(ModuleBackend::new((**settings).clone()), bytes.clone())?;
-                Box::new(ModuleRunner::new(backend.load(&settings.options)?))
-            }
+            Self::Component(settings, bytes) => Box::new(ModuleRunner::new(component(settings, bytes)?)),
         };
         runner.target().prepare()?;
         Ok(runner)
     }
+
+    pub fn target(&self) -> Result<Box<dyn Target>> {
+        Ok(match self {
+            Self::Module(target) => Box::new(duplicate(target)?),
+            Self::JavaScript(backend) => Box::new(backend.load()?),
+            Self::Component(settings, bytes) => Box::new(component(settings, bytes)?),
+        })
+    }
+}
+
+fn duplicate(target: &Mutex<WasmTarget>) -> Result<WasmTarget> {
+    target.lock().unwrap_or_else(PoisonError::into_inner).duplicate()
+}
+
+fn component(settings: &Settings, bytes: &[u8]) -> Result<ComponentTarget> {
+    ComponentBackend::of_bytes(ModuleBackend::new(settings.clone()), bytes.to_vec())?.load(&settings.options)
 }
 
 fn prepare(target: &mut impl Subject, backend: &dyn Backend) -> Result<PreparedFacts> {

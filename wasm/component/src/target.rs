@@ -233,7 +233,7 @@ fn judge(store: &Store, stop: Stop) -> Result<Verdict> {
 }
 
 impl Target for ComponentTarget {
-    shim_target::without!(distances);
+    shim_target::without!(warming, distances);
 
     fn map_size(&self) -> usize {
         self.modules.map_size()
@@ -264,20 +264,15 @@ impl Target for ComponentTarget {
     }
 
     fn run_screened(&mut self, input: &[u8], seen: &SeenCoverage, map: &mut [u8]) -> Result<Screened> {
+        self.ready(Purpose::Plain)?.0.linker.with(|linked| linked.limit_turns(seen.most_turns));
         let (store, outcome) = self.feed(Purpose::Plain, input)?;
-        if outcome.is_finding() {
-            store.linker.with(|linked| linked.publish(&outcome, map));
-            return Ok(Screened::Notable(outcome));
-        }
-        if store.linker.with(|linked| linked.has_news(seen)) {
-            drop(store);
-            // So seldom that a second run costs less than keeping the counts would.
-            return self.run(input, map).map(Screened::Notable);
-        }
-        Ok(match outcome {
-            Outcome::Rejected(rejection) if rejection.kind.is_doubtful() => Screened::Doubtful(rejection),
-            _ => Screened::Ordinary,
-        })
+        let screened = store.linker.with(|linked| linked.screened(outcome, seen, map));
+        drop(store);
+        screened.map_or_else(|| self.run(input, map).map(Screened::Notable), Ok)
+    }
+
+    fn code_loads(&self) -> Option<u64> {
+        self.modules.code_loads()
     }
 
     fn adds_checks(&self) -> bool {

@@ -32,6 +32,9 @@ pub struct Options {
     /// Count no edges, in a build whose coverage nobody reads.
     #[serde(skip)]
     pub without_coverage: bool,
+    /// A module with more code than this is compiled in parts, each when a run first reaches it.
+    #[serde(skip)]
+    pub most_code_at_once: usize,
 }
 
 impl Default for Options {
@@ -47,6 +50,7 @@ impl Default for Options {
             default_checks: true,
             untouched: false,
             without_coverage: false,
+            most_code_at_once: 3 << 19,
         }
     }
 }

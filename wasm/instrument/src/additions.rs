@@ -56,6 +56,7 @@ pub struct Additions {
     memories: Items,
     globals: Items,
     exports: Items,
+    elements: Items,
     export_names: Vec<String>,
 }
 
@@ -71,6 +72,7 @@ impl Additions {
             memories: Items::after(module.memories.len() - usize::from(shadow.is_some())),
             globals: Items::after(module.globals.len()),
             exports: Items::default(),
+            elements: Items::default(),
             export_names: Vec::new(),
         };
         if let Some(shadow) = plan.imported_shadow(module) {
@@ -138,6 +140,41 @@ impl Additions {
         self.tables.push(|bytes| ty.encode(bytes))
     }
 
+    /// A table that holds these functions, and cannot grow.
+    pub fn table_of(&mut self, functions: &[u32]) -> u32 {
+        const ACTIVE_WITH_TABLE: u8 = 2;
+        const FUNCTIONS: u8 = 0;
+        let (element_type, size) = (RefType::FUNCREF, functions.len() as u64);
+        let table =
+            self.table(TableType { element_type, table64: false, minimum: size, maximum: Some(size), shared: false });
+        self.elements.push(|bytes| {
+            bytes.push(ACTIVE_WITH_TABLE);
+            table.encode(bytes);
+            ConstExpr::i32_const(0).encode(bytes);
+            bytes.push(FUNCTIONS);
+            functions.encode(bytes);
+        });
+        table
+    }
+
+    /// The index that the next table will have.
+    pub fn next_table(&self) -> u32 {
+        self.tables.first_index + self.tables.count
+    }
+
+    /// Exports every table, memory, global and tag that there is so far, in that order.
+    pub fn export_all_state(&mut self, tags: usize) -> Vec<ExportId> {
+        let count = |items: &Items| items.first_index + items.count;
+        let counts = [
+            (ExportKind::Table, count(&self.tables)),
+            (ExportKind::Memory, count(&self.memories)),
+            (ExportKind::Global, count(&self.globals)),
+            (ExportKind::Tag, tags as u32),
+        ];
+        let items = counts.into_iter().flat_map(|(kind, count)| (0..count).map(move |index| (kind, index)));
+        items.map(|(kind, index)| self.export(kind, index)).collect()
+    }
+
     /// A table of one slot, into which the host can put a function of its own.
     pub fn slot_for_host(&mut self) -> u32 {
         let element_type = RefType::FUNCREF;
@@ -185,6 +222,7 @@ impl Additions {
                 SectionId::Memory => &self.memories,
                 SectionId::Global => &self.globals,
                 SectionId::Export => &self.exports,
+                SectionId::Element => &self.elements,
                 SectionId::Code => &self.code,
                 _ => &nothing,
             };

@@ -1,5 +1,7 @@
 //! The log of comparisons: the functions that write it, and how the host reads it.
 
+use std::collections::BTreeMap;
+
 use byteorder::{ByteOrder, LittleEndian};
 use shim_target::{Comparison, ComparisonSink, Relation};
 use wasm_encoder::{Function, InstructionSink, ValType};
@@ -44,9 +46,8 @@ impl Tag {
     }
 }
 
-/// For each `br_table`, one value for each of its labels. Its log entry has its position here.
-#[derive(Default)]
-pub struct Switches(pub Vec<Vec<u32>>);
+/// For each `br_table`, one value for each of its ways. The key is its original offset, which its log entry has too.
+pub type Switches = BTreeMap<u32, Vec<u32>>;
 
 /// Reports the entries of a log.
 pub fn replay(mut log: &[u8], switches: &Switches, sink: &mut dyn ComparisonSink) {
@@ -58,7 +59,7 @@ pub fn replay(mut log: &[u8], switches: &Switches, sink: &mut dyn ComparisonSink
         match kind {
             Tag::STRINGS => sink.record(site, strings(entry)),
             Tag::SWITCH => {
-                for (site, &case) in (site..).zip(&switches.0[right as usize]) {
+                for (site, &case) in (site..).zip(&switches[&(right as u32)]) {
                     sink.record(
                         site,
                         Comparison::Numbers { left, right: case.into(), bytes: 4, relation, float: false },

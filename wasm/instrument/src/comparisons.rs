@@ -10,6 +10,7 @@
 
 use shim_target::Relation;
 use wasm_encoder::ValType;
+use wasm_module::Ways;
 use wasm_module::operators::comparison_of;
 use wasmparser::{BrTable, Operator, Result};
 
@@ -74,17 +75,18 @@ impl Rewriter<'_> {
 
     fn log_switch(&mut self, loggers: &Loggers, table: &BrTable<'_>) -> Result<()> {
         let bias = if let Operand::Biased { by, .. } = self.facts.operand(0) { by } else { 0 };
-        let mut seen = std::collections::HashSet::from([table.default()]);
+        let ways = Ways::of(table)?;
+        let mut seen = std::collections::HashSet::from([ways.default]);
         let mut cases = Vec::new();
-        for (case, label) in (0i32..).zip(table.targets()) {
-            if seen.insert(label?) && cases.len() < 256 {
+        for (case, way) in (0i32..).zip(ways.of_case) {
+            if seen.insert(way) && cases.len() < 256 {
                 cases.push(case.wrapping_sub(bias) as u32);
             }
         }
-        let (switch, sites) = (self.output.switches.0.len(), cases.len());
-        self.output.switches.0.push(cases);
+        let (switch, sites) = (self.offset, cases.len());
+        self.output.notes.switches.insert(switch, cases);
         let index = self.copy_operands(&[ValType::I32])[0];
-        self.code().local_get(index).i32_const(bias).i32_sub().i64_extend_i32_u().i64_const(switch as i64);
+        self.code().local_get(index).i32_const(bias).i32_sub().i64_extend_i32_u().i64_const(switch.into());
         self.call_logger(loggers.numbers, Relation::Equal, Tag::SWITCH, sites.max(1));
         Ok(())
     }

@@ -1,5 +1,5 @@
 //! Gives each edge a counter of its own: a function's entry, both ways out of `if`, `br_if` and `br_on_*`,
-//! each label of a `br_table`, a `br` back to a loop, a throw, and a legacy handler.
+//! each of the [`Ways`] of a `br_table`, a `br` back to a loop, a throw, and a legacy handler.
 //!
 //! ```wat
 //! br_if $label      ;; becomes
@@ -12,7 +12,7 @@
 //! milliseconds, so an edge back to a loop also tests its count against a mask that the host may set.
 
 use wasm_encoder::{BlockType, ValType};
-use wasm_module::distinct_targets;
+use wasm_module::Ways;
 use wasmparser::{BrTable, FrameKind, Operator, Result};
 
 use crate::layout::{STOP_REASON, TOO_MANY_TURNS, TURN_MASK};
@@ -46,7 +46,7 @@ impl Rewriter<'_> {
         self.count(Some(edge));
         let plan = self.context.plan;
         // Only the build that screens is ever given a mask.
-        if plan.interpreted || plan.linked || plan.comparisons {
+        if plan.interpreted || plan.comparisons {
             return;
         }
         let (scratch, counter) = (self.context.helpers.scratch, self.context.layout.counter(edge));
@@ -131,11 +131,9 @@ impl Rewriter<'_> {
         Original::Replaced
     }
 
-    /// Branches to a new block for each label, which counts and goes on to that label.
+    /// Branches to a new block for each way, which counts and goes on to its label.
     fn count_br_table(&mut self, table: &BrTable<'_>) -> Result<Original> {
-        let labels = distinct_targets(table)?;
-        let block_of = |label: u32| labels.partition_point(|&other| other < label) as u32;
-        let cases = table.targets().map(|label| label.map(block_of)).collect::<Result<Vec<_>>>()?;
+        let Ways { labels, of_case, default } = Ways::of(table)?;
         let only_count = self.label_takes_values(table.default());
 
         let index = self.spare(ValType::I32, Spare::Operand(0));
@@ -143,7 +141,7 @@ impl Rewriter<'_> {
         for _ in 0..labels.len() + usize::from(only_count) {
             self.code().block(BlockType::Empty);
         }
-        self.code().local_get(index).br_table(cases, block_of(table.default()));
+        self.code().local_get(index).br_table(of_case, default);
         for (&label, blocks_open) in labels.iter().zip((0..labels.len() as u32).rev()) {
             self.code().end();
             self.count_branch(label);

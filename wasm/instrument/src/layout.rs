@@ -23,6 +23,8 @@ pub const TOO_MANY_TURNS: u8 = 4;
 pub const NEXT_FRAME: usize = 4;
 /// The bytes of the comparison log that are in use.
 pub const LOG_LENGTH: usize = 8;
+/// The function that is being called, for the code that has its part loaded.
+pub const CALLEE: usize = 12;
 /// A run ends once the counter of an edge back to a loop has one of the bits of this word.
 pub const TURN_MASK: usize = 32;
 /// How many atomic reads of a shared memory there have been.

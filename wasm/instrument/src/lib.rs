@@ -4,7 +4,7 @@
 //! function is rewritten by inserting code between them: [`edges`] counts branches, [`accesses`], [`tables`] and
 //! [`objects`] record what is written, [`sites`] ties traps to the original, and [`comparisons`] logs operands.
 //! [`legacy_exceptions`] and [`atomics`] translate what the engines lack.
-//! [`helpers`] adds the functions that those and the host call.
+//! [`helpers`] adds the functions that those and the host call. A large module is split into a [`skeleton`] and [`parts`].
 
 #![forbid(unsafe_code)]
 
@@ -28,12 +28,15 @@ mod legacy_tries;
 mod linked;
 mod linked_helpers;
 mod objects;
+mod part;
+pub mod parts;
 mod pass;
 mod plan;
 mod rewriter;
 pub mod shadow;
-mod site_table;
+pub mod site_table;
 mod sites;
+mod skeleton;
 mod structure;
 mod tables;
 mod thread_helpers;

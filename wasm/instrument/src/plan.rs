@@ -28,6 +28,9 @@ pub struct InstrumentPlan {
     pub locate_edges: bool,
     /// The instance shares a store with others and is never replaced, so the host keeps its tables.
     pub linked: bool,
+    /// Leave most functions out, for [`crate::parts`] of about this many bytes. The module must be valid without typed
+    /// references.
+    pub part_bytes: Option<usize>,
 }
 
 impl InstrumentPlan {
@@ -43,6 +46,7 @@ impl InstrumentPlan {
             untouched: options.untouched,
             locate_edges: false,
             linked: false,
+            part_bytes: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The state of rewriting one function, which every pass shares.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use wasm_analysis::AnalysedModule;
@@ -32,11 +33,19 @@ pub struct Context<'a> {
 pub struct Output {
     pub code: Vec<u8>,
     pub sites: Sites,
-    pub switches: Switches,
+    pub notes: Notes,
     pub comparison_sites: u32,
     pub edge_offsets: Vec<(usize, u32)>,
     /// The parameters and results of added blocks.
     pub block_types: Vec<(Vec<ValType>, Vec<ValType>)>,
+}
+
+/// What the host must know of single instructions, by their original offsets.
+#[derive(Default)]
+pub struct Notes {
+    pub switches: Switches,
+    /// For an `unreachable` that follows a call, the function called.
+    pub called_before: HashMap<u32, u32>,
 }
 
 /// Whether a pass has written its own version of an instruction.

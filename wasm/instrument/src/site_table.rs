@@ -1,6 +1,5 @@
 //! From offsets in the instrumented binary to those of the original.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 #[derive(Default)]
@@ -8,8 +7,6 @@ pub struct Sites {
     pub sites: Vec<Site>,
     /// Where the module's own functions lie in the new binary.
     bodies: Range<usize>,
-    /// For an `unreachable` that follows a call, the function called.
-    pub called_before: HashMap<u32, u32>,
 }
 
 pub struct Site {
@@ -40,9 +37,5 @@ impl Sites {
         let position = self.bodies.contains(&offset).then(|| (offset - self.bodies.start) as u32)?;
         let before = &self.sites[..self.sites.partition_point(|site| site.position <= position)];
         before.iter().rev().find(|site| site.is_access || !is_memory_fault).map(|site| site.original)
-    }
-
-    pub fn called_before(&self, unreachable: u32) -> Option<u32> {
-        self.called_before.get(&unreachable).copied()
     }
 }

@@ -44,7 +44,7 @@ impl Rewriter<'_> {
             Operator::ReturnCall { .. } => self.note_call(0, 0),
             Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } => self.note_call(self.offset, 0),
             Operator::Unreachable => {
-                self.output.sites.called_before.extend(self.just_called.map(|callee| (self.offset, callee)));
+                self.output.notes.called_before.extend(self.just_called.map(|callee| (self.offset, callee)));
                 self.note(self.offset, false);
             }
             Operator::Throw { .. }

@@ -325,7 +325,7 @@ fn warm_up(realm: &mut Realm) -> Result<bool> {
 }
 
 impl Target for JavaScriptTarget {
-    shim_target::without!(distances, shape);
+    shim_target::without!(warming, distances, shape);
 
     fn map_size(&self) -> usize {
         self.modules.map_size()
@@ -356,20 +356,16 @@ impl Target for JavaScriptTarget {
     }
 
     fn run_screened(&mut self, input: &[u8], seen: &SeenCoverage, map: &mut [u8]) -> Result<Screened> {
-        let outcome = with_large_stack(|| self.feed(Role::Plain, input))?;
-        let host = self.host(Role::Plain)?;
-        if outcome.is_finding() {
-            host.publish(&outcome, map);
-            return Ok(Screened::Notable(outcome));
-        }
-        if host.has_news(seen) {
-            // So seldom that a second run costs less than keeping the counts would.
-            return self.run(input, map).map(Screened::Notable);
-        }
-        Ok(match outcome {
-            Outcome::Rejected(rejection) if rejection.kind.is_doubtful() => Screened::Doubtful(rejection),
-            _ => Screened::Ordinary,
-        })
+        let outcome = with_large_stack(|| {
+            self.ready(Role::Plain)?.webassembly().limit_turns(seen.most_turns);
+            self.feed(Role::Plain, input)
+        })?;
+        let screened = self.host(Role::Plain)?.screened(outcome, seen, map);
+        screened.map_or_else(|| self.run(input, map).map(Screened::Notable), Ok)
+    }
+
+    fn code_loads(&self) -> Option<u64> {
+        self.modules.code_loads()
     }
 
     fn adds_checks(&self) -> bool {

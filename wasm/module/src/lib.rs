@@ -14,6 +14,7 @@ pub mod operators;
 mod parse;
 mod string_builtins;
 mod survey;
+mod switches;
 pub mod types;
 mod used_features;
 
@@ -24,4 +25,4 @@ pub use mix::mix;
 pub use module::{Export, ExportId, Import, Module, PAGE_BYTES, position_of_export, reach};
 pub use shim_settings::{files, suggest};
 pub use string_builtins::StringBuiltin;
-pub use survey::distinct_targets;
+pub use switches::Ways;

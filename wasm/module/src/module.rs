@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use sha2::{Digest, Sha256};
 use wasmparser::{
     BinaryReader, CompositeInnerType, ExternalKind, FuncType, FunctionBody, GlobalType, MemoryType, StorageType,
     TableType, TypeRef,
@@ -55,6 +57,7 @@ pub struct Module {
     pub names_stack_pointer: bool,
     /// The memory that steps and imports work on.
     pub main_memory: usize,
+    digest: OnceLock<[u8; 32]>,
 }
 
 pub struct Import {
@@ -95,6 +98,15 @@ pub struct Section {
 }
 
 impl Module {
+    /// Stands for its bytes.
+    pub fn digest(&self) -> &[u8; 32] {
+        self.digest.get_or_init(|| Sha256::digest(&self.bytes).into())
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.bodies.first().zip(self.bodies.last()).map_or(0, |(first, last)| last.range.end - first.range.start)
+    }
+
     pub fn imported_function_count(&self) -> u32 {
         (self.functions.len() - self.bodies.len()) as u32
     }

@@ -3,9 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wasmparser::{BrTable, FunctionBody, Operator, Result};
+use wasmparser::{FunctionBody, Operator, Result};
 
 use crate::changes::{ObjectWrite, Segment};
+use crate::switches::Ways;
 
 #[derive(Default)]
 pub struct Survey {
@@ -13,6 +14,8 @@ pub struct Survey {
     pub branch_edges: u32,
     pub has_loop: bool,
     pub has_legacy_try: bool,
+    /// Whether it names a segment, or takes the reference of a function. No other module could do that for it.
+    pub names_own_items: bool,
     pub loads_bytes: bool,
     pub stores_bytes: bool,
     /// The function that it calls as its last act.
@@ -55,6 +58,14 @@ pub fn survey(body: &FunctionBody<'_>, uses: &mut Uses) -> Result<Survey> {
             Operator::End | Operator::Drop | Operator::Return => survey.ends_by_calling,
             _ => None,
         };
+        survey.names_own_items |= matches!(
+            operator,
+            Operator::MemoryInit { .. }
+                | Operator::DataDrop { .. }
+                | Operator::TableInit { .. }
+                | Operator::ElemDrop { .. }
+                | Operator::RefFunc { .. }
+        );
         match operator {
             Operator::Block { .. } | Operator::TryTable { .. } => label_is_loop.push(false),
             Operator::Loop { .. } => {
@@ -79,7 +90,7 @@ pub fn survey(body: &FunctionBody<'_>, uses: &mut Uses) -> Result<Survey> {
             | Operator::BrOnNonNull { .. }
             | Operator::BrOnCast { .. }
             | Operator::BrOnCastFail { .. } => survey.branch_edges += 2,
-            Operator::BrTable { targets } => survey.branch_edges += distinct_targets(&targets)?.len() as u32,
+            Operator::BrTable { targets } => survey.branch_edges += Ways::of(&targets)?.labels.len() as u32,
             Operator::Throw { .. }
             | Operator::ThrowRef
             | Operator::Rethrow { .. }
@@ -111,13 +122,4 @@ enum Prologue {
     Read(u32),
     Sized(u32, i32),
     Lowered(u32),
-}
-
-/// The labels of a `br_table`, its default too, each once and in rising order.
-pub fn distinct_targets(table: &BrTable<'_>) -> Result<Vec<u32>> {
-    let mut labels = table.targets().collect::<Result<Vec<_>>>()?;
-    labels.push(table.default());
-    labels.sort_unstable();
-    labels.dedup();
-    Ok(labels)
 }

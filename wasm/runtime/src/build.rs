@@ -1,9 +1,12 @@
 //! What all instances of one instrumented module share.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use anyhow::{Result, anyhow};
 use wasm_analysis::AnalysedModule;
 use wasm_instrument::Instrumented;
+use wasm_instrument::parts::Part;
 use wasm_module::ExportId;
 use wasmparser::{FuncType, ValType};
 
@@ -13,9 +16,19 @@ pub struct Build {
     pub module: Arc<AnalysedModule>,
     pub bindings: Arc<Bindings>,
     pub instrumented: Instrumented,
+    pub parts: CompiledParts,
 }
 
 impl Build {
+    pub fn new(module: Arc<AnalysedModule>, bindings: Arc<Bindings>, instrumented: Instrumented) -> Arc<Self> {
+        Arc::new(Self { module, bindings, instrumented, parts: CompiledParts::default() })
+    }
+
+    /// How often any instance has had to load a part, if the module is in parts.
+    pub fn part_loads(&self) -> Option<u64> {
+        self.instrumented.parts.as_ref().map(|_| self.parts.index().loads)
+    }
+
     /// The export of each memory.
     pub fn memory_exports(&self) -> impl Iterator<Item = ExportId> {
         let memories = 0..self.module.memories.len() as u32;
@@ -31,5 +44,46 @@ impl Build {
         } else {
             FuncType::new([], [])
         }
+    }
+}
+
+pub struct CompiledPart {
+    pub code: wasmtime::Module,
+    pub part: Part,
+}
+
+/// The parts of a large module that runs have reached.
+#[derive(Default)]
+pub struct CompiledParts(Mutex<PartIndex>);
+
+#[derive(Default)]
+struct PartIndex {
+    by_first_function: HashMap<u32, Arc<OnceLock<Result<Arc<CompiledPart>>>>>,
+    by_address: HashMap<usize, Arc<CompiledPart>>,
+    loads: u64,
+}
+
+impl CompiledParts {
+    fn index(&self) -> MutexGuard<'_, PartIndex> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The part that starts with `function`. It is compiled once, though several threads ask for it.
+    pub fn get_or(&self, function: u32, compile: impl FnOnce() -> Result<CompiledPart>) -> Result<Arc<CompiledPart>> {
+        let slot = self.index().by_first_function.entry(function).or_default().clone();
+        let compiled = slot.get_or_init(|| {
+            let compiled = Arc::new(compile()?);
+            self.index().by_address.insert(compiled.code.image_range().start.addr(), compiled.clone());
+            Ok(compiled)
+        });
+        compiled.as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
+    }
+
+    pub fn with_code(&self, code: &wasmtime::Module) -> Option<Arc<CompiledPart>> {
+        self.index().by_address.get(&code.image_range().start.addr()).cloned()
+    }
+
+    pub fn count_load(&self) {
+        self.index().loads += 1;
     }
 }

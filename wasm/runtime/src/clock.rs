@@ -18,11 +18,12 @@ const LONGEST_TICK: Duration = Duration::from_millis(20);
 /// A 32-bit counter takes far longer than this to wrap.
 const COUNTERS_SAMPLED_EVERY: Duration = Duration::from_millis(100);
 
+/// A clone is the same clock, for instances that take turns on one thread.
+#[derive(Clone)]
 pub struct Clock {
     shared: Arc<Shared>,
     watcher: std::thread::Thread,
-    /// The same as in `shared`, which takes a lock to read.
-    pages: Option<CounterPages>,
+    first_limit: Duration,
 }
 
 /// An instance and its counters. The clock's thread uses those during a run, and a run gets only the
@@ -30,11 +31,14 @@ pub struct Clock {
 pub struct TimedInstance {
     guest: Box<dyn Guest + Send>,
     counters: CounterPages,
+    /// Never 0, and no other instance has it.
+    number: u64,
 }
 
 impl TimedInstance {
     pub fn new(mut guest: Box<dyn Guest + Send>) -> Self {
-        Self { counters: guest.host().scratch.counter_pages(), guest }
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        Self { counters: guest.host().scratch.counter_pages(), guest, number: NEXT_NUMBER.fetch_add(1, Relaxed) }
     }
 
     pub fn guest(&mut self) -> &mut dyn Guest {
@@ -54,9 +58,9 @@ struct Shared {
     limit_micros: AtomicU64,
     /// Set before another thread acts on a run, so that the run's end waits for it and tidies up.
     is_touched: AtomicBool,
-    /// While it is set, time does not count.
-    is_paused: AtomicBool,
     stop_flag: StopFlag,
+    /// The number of the instance whose pages are in `watched`, which takes a lock to read.
+    timed_instance: AtomicU64,
     watched: Mutex<Watched>,
 }
 
@@ -74,8 +78,11 @@ impl Clock {
         let shared = Arc::new(Shared::default());
         let weak = Arc::downgrade(&shared);
         let watcher = std::thread::Builder::new().name("clock".into()).spawn(move || watch(&weak));
-        let clock =
-            Self { shared, watcher: watcher.context("cannot start the clock's thread")?.thread().clone(), pages: None };
+        let clock = Self {
+            shared,
+            watcher: watcher.context("cannot start the clock's thread")?.thread().clone(),
+            first_limit: limit,
+        };
         clock.set_limit(limit);
         Ok(clock)
     }
@@ -96,6 +103,7 @@ impl Clock {
     /// Gives the limit before.
     pub fn set_limit(&self, limit: Duration) -> Duration {
         let before = self.shared.limit_micros.swap(limit.as_micros().try_into().unwrap_or(u64::MAX), Relaxed);
+        self.shared.stop_flag.set_hurried(limit < self.first_limit);
         self.watcher.unpark();
         Duration::from_micros(before)
     }
@@ -103,8 +111,9 @@ impl Clock {
     /// Does `work` as one run.
     #[inline(always)]
     pub fn time<R>(&mut self, instance: &mut TimedInstance, work: impl FnOnce(&mut dyn Guest) -> R) -> R {
-        if self.pages != Some(instance.counters) {
-            self.pages = Some(instance.counters);
+        if self.shared.timed_instance.load(Relaxed) != instance.number {
+            assert!(!self.is_running(), "the clock is in use");
+            self.shared.timed_instance.store(instance.number, Relaxed);
             self.shared.lock().pages = vec![instance.counters];
         }
         let _run = Run::start(&self.shared);
@@ -117,7 +126,7 @@ impl Clock {
     /// Until then the instances of `pages` must live, and the host must not use their counters.
     pub unsafe fn begin(&self, pages: &[CounterPages]) -> Run<'_> {
         let mut watched = self.shared.lock();
-        assert!(self.pages.is_none() && !self.is_running(), "the clock is in use");
+        assert!(self.shared.timed_instance.load(Relaxed) == 0 && !self.is_running(), "the clock is in use");
         pages.clone_into(&mut watched.pages);
         Run::start(&self.shared)
     }
@@ -132,14 +141,6 @@ impl Clock {
         if self.shared.stop_flag.is_raised() {
             self.shared.stop(&mut watched);
         }
-    }
-
-    /// Does `work`, which is ours and not the input's, without counting its time.
-    pub fn paused<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.shared.is_paused.store(true, Relaxed);
-        let result = work();
-        self.shared.is_paused.store(false, Relaxed);
-        result
     }
 }
 
@@ -220,7 +221,7 @@ fn watch(shared: &Weak<Shared>) {
         let run = shared.run.load(Acquire);
         let limit = Duration::from_micros(shared.limit_micros.load(Relaxed));
         if run == seen && run % 2 == 1 {
-            running += if shared.is_paused.load(Relaxed) { Duration::ZERO } else { slept };
+            running += if shared.stop_flag.is_paused() { Duration::ZERO } else { slept };
         } else {
             (seen, running, sampled) = (run, Duration::ZERO, Duration::ZERO);
         }

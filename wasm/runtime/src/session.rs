@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use shim_target::{ComparisonSink, Crash, Outcome, RAN_BYTE, SeenCoverage};
 use wasm_harness::{Options, Value};
 use wasm_instrument::comparison_log;
@@ -84,6 +84,7 @@ impl PreparedInstance {
         program: &Program,
         options: &Options,
         clock: &mut Clock,
+        warm_up: &[Vec<u8>],
     ) -> Result<Self> {
         let mut instance =
             TimedInstance::new(compiled.instantiate(clock.stop_flag()).context("cannot instantiate the module")?);
@@ -106,6 +107,16 @@ impl PreparedInstance {
             return Err(explain_failed_setup(instance.guest(), step, ending, setup_limit));
         }
 
+        for input in warm_up {
+            instance.guest().host().imports.begin_run(input);
+            let end = clock.time(&mut instance, |guest| interpreter.feed(program, guest, input));
+            ensure!(end.is_ok(), "an input of the warm-up did not get through its steps");
+        }
+        if !warm_up.is_empty() {
+            let reserved = clock.time(&mut instance, |guest| interpreter.reserve_block(program, guest));
+            ensure!(reserved, "the allocator fails after the warm-up");
+        }
+
         let has_workers = instance.guest().host().threads.as_ref().is_some_and(|it| it.scheduler.has_workers());
         let edges = &compiled.build.instrumented.layout.edges;
         let paused_in = if has_workers { counters::entered(instance.counters(), edges) } else { Vec::new() };
@@ -126,6 +137,10 @@ impl PreparedInstance {
 
     pub fn largest_memory(&self) -> usize {
         self.snapshot.largest_memory()
+    }
+
+    pub fn forget_reserved_block(&mut self) {
+        self.interpreter.reserved_block = None;
     }
 
     pub fn results(&self) -> &[Value] {
@@ -224,7 +239,7 @@ impl PreparedInstance {
             .guest()
             .host()
             .scratch
-            .take_log(|log| comparison_log::replay(log, &self.compiled.build.instrumented.switches, sink));
+            .take_log(|log| comparison_log::replay(log, &self.compiled.build.instrumented.notes().switches, sink));
     }
 }
 

@@ -130,6 +130,28 @@ pub const LARGER_LIBRARIES: &[Library] = &[
             "-DSQLITE_MAX_EXPR_DEPTH=30",
         ],
     },
+    Library {
+        name: "quickjs",
+        package: Crate {
+            name: "rquickjs-sys",
+            version: "0.15.0",
+            sha256: "a0204d8d85764c3e52c58764a91cfcd962d4f3eeb7cba6f37f570e86d4c3a940",
+        },
+        folder: "quickjs",
+        sources: &["dtoa.c", "libregexp.c", "libunicode.c", "quickjs.c"],
+        flags: &["-D_GNU_SOURCE", "-DNDEBUG", "-lm"],
+    },
+    Library {
+        name: "harfbuzz",
+        package: Crate {
+            name: "harfbuzz-sys",
+            version: "0.6.1",
+            sha256: "eb86e2fef3ba40cebffb8fa2cba811f06aa5c5fd296a4e469473e5398d166594",
+        },
+        folder: "harfbuzz/src",
+        sources: &["harfbuzz.cc"],
+        flags: &["-fno-exceptions", "-DHB_NO_MT", "-DHB_NO_GETENV", "-DHB_NO_SETLOCALE", "-DHB_NO_OPEN", "-DNDEBUG"],
+    },
 ];
 
 /// Left out of all tuning, to show how far the results carry.

@@ -45,6 +45,11 @@ const BENCHMARKS: &[Benchmark] = &[
         run: peers::in_an_eighth_of_the_time,
     },
     Benchmark {
+        name: "peers-large",
+        about: "the same on large libraries, for ten minutes each",
+        run: peers::on_large_libraries,
+    },
+    Benchmark {
         name: "obstacles",
         about: "the rate with a hang or a trap that is already known",
         run: obstacles::known_findings,
@@ -128,7 +133,7 @@ fn usage() -> String {
     let mut text =
         "Usage: cargo xtask bench [NAME...] [--seconds 10, or 300 for web] [--runs 3] [--cores 1] [--only SUBJECT]...\n".to_owned();
     for benchmark in BENCHMARKS {
-        text += &format!("\n  {:10} {}", benchmark.name, benchmark.about);
+        text += &format!("\n  {:11} {}", benchmark.name, benchmark.about);
     }
     text
 }

@@ -36,6 +36,8 @@ const WITH_SANITIZER: Contender = Contender {
     seconds: 15,
 };
 
+const SMALL: [&[Library]; 2] = [LIBRARIES, UNTUNED_LIBRARIES];
+
 struct Subject {
     library: &'static Library,
     module: PathBuf,
@@ -57,7 +59,7 @@ struct Score {
 type Scores = Vec<Vec<Score>>;
 
 pub fn in_equal_time(shell: &Shell, settings: &Settings) -> Result<()> {
-    let results = race(shell, settings, &[SHIM, LIBFUZZER, WITH_SANITIZER])?;
+    let results = race(shell, settings, &SMALL, &[SHIM, LIBFUZZER, WITH_SANITIZER])?;
     let row = |(subject, scores): &(Subject, Scores)| {
         let times = [0, 1, 2].map(|way| middle(&scores[0], |score| score.overhead[way]));
         let cells = times.map(|time| format!("{time:.0} ({:.2}x)", time / times[0]));
@@ -75,13 +77,23 @@ pub fn in_equal_time(shell: &Shell, settings: &Settings) -> Result<()> {
 }
 
 pub fn in_an_eighth_of_the_time(shell: &Shell, settings: &Settings) -> Result<()> {
-    race(shell, settings, &[SHIM, Contender { seconds: 8 * SHIM.seconds, ..LIBFUZZER }]).map(drop)
+    race(shell, settings, &SMALL, &[SHIM, Contender { seconds: 8 * SHIM.seconds, ..LIBFUZZER }]).map(drop)
+}
+
+pub fn on_large_libraries(shell: &Shell, settings: &Settings) -> Result<()> {
+    let contenders = [SHIM, LIBFUZZER].map(|contender| Contender { seconds: 600, ..contender });
+    race(shell, settings, &[LARGER_LIBRARIES], &contenders).map(drop)
 }
 
 /// Compares the first contender with each of the others.
-fn race(shell: &Shell, settings: &Settings, contenders: &[Contender]) -> Result<Vec<(Subject, Scores)>> {
-    let all = LIBRARIES.iter().chain(LARGER_LIBRARIES).chain(UNTUNED_LIBRARIES);
-    let libraries: Vec<_> = all.filter(|library| settings.includes(library.name)).collect();
+fn race(
+    shell: &Shell,
+    settings: &Settings,
+    groups: &[&'static [Library]],
+    contenders: &[Contender],
+) -> Result<Vec<(Subject, Scores)>> {
+    let libraries: Vec<_> =
+        groups.iter().copied().flatten().filter(|library| settings.includes(library.name)).collect();
     ensure!(!libraries.is_empty(), "--only names no library");
     apt::install(shell, &[tools::C_FOR_WASM, tools::CPP_AND_RUST_FOR_WASM].concat())?;
     tools::afl::get(shell)?;

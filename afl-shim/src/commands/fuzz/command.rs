@@ -41,6 +41,7 @@ pub fn run(args: &Args, variables: &Variables) -> Result<Verdict> {
     let work = || {
         opening::replay_old_findings(&claim, &mut examiner)?;
         let survey = opening::survey(backend, folder, &mut *examiner.runner, &seeds, &options)?;
+        examiner.seeds = survey.put_off();
         match launch.filter(|_| survey.can_start()) {
             Some(launch) => launch.fuzz(backend, folder, &survey, &options, &mut examiner, &signals),
             None => Ok(()),
@@ -86,6 +87,7 @@ impl Launch {
             shim: std::env::current_exe().context("cannot find the afl-shim program")?,
             shim_arguments: Vec::new(),
             members,
+            map_size: runner.target().map_size(),
             cutoff: Duration::ZERO,
             cmplog: options.cmplog && traits.compares,
             seconds: options.seconds,
@@ -93,8 +95,11 @@ impl Launch {
             variables: afl::variables(runner.target(), backend.timeout()),
         };
         let mutator = (options.screening && traits.is_screened).then(library::MutatorLibrary::in_memory).transpose()?;
-        plan.variables.extend(mutator.iter().map(library::MutatorLibrary::variable));
-        if plan.cmplog || mutator.is_some() {
+        plan.variables.extend(mutator.iter().flat_map(library::MutatorLibrary::variables));
+        if runner.target().code_loads().is_some() {
+            // The screener compiles what its comparisons need beside the campaign. CmpLog would wait for all of it.
+            plan.cmplog &= mutator.is_none();
+        } else if plan.cmplog || mutator.is_some() {
             // Here it has every core. The shims have one each, and find the result in the cache.
             let activity = format!("Preparing {} for comparison feedback", backend.name());
             terminal::while_showing(&activity, || backend.open()?.prepare_comparing())?;
@@ -118,7 +123,7 @@ impl Launch {
         }
         plan.cutoff = setup.cutoff.unwrap_or_else(|| survey.cutoff(backend.timeout()));
         plan.variables.extend(setup.variables.into_iter().map(afl::unless_set_by_user));
-        if self.mutator.is_some() && backend.traits().is_slow {
+        if self.mutator.is_some() {
             plan.skip_deterministic_stage();
         }
         if let Some(seed) = setup.random_seed {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use campaign::afl::LaunchPlan;
+use campaign::seeds::PutOffSeeds;
 use findings::{CorpusCheck, Findings, Folder, Review};
 use shim_cli::terminal;
 use shim_target::{Backend, Runner, text};
@@ -30,13 +31,22 @@ pub struct Examiner {
     pub runner: Box<dyn Runner>,
     pub review: Review,
     pub corpus: CorpusCheck,
+    pub seeds: PutOffSeeds,
+    folder: Folder,
     /// Set once the runner has failed, as it does when its server is lost.
     pub is_broken: bool,
 }
 
 impl Examiner {
     pub fn new(folder: &Folder, runner: Box<dyn Runner>) -> Self {
-        Self { runner, review: Review::of(folder), corpus: CorpusCheck::of(folder), is_broken: false }
+        Self {
+            runner,
+            review: Review::of(folder),
+            corpus: CorpusCheck::of(folder),
+            seeds: PutOffSeeds::default(),
+            folder: folder.clone(),
+            is_broken: false,
+        }
     }
 
     /// Does all that is left, or as much as fits in a moment if the user wants to stop.
@@ -60,6 +70,14 @@ impl Examiner {
 
     /// Gives the time that listing the corpus took, unless some of it is left.
     fn check_corpus(&mut self, should_stop: impl Fn() -> bool) -> Result<Option<Duration>> {
+        if !self.is_broken
+            && !self
+                .seeds
+                .check(&self.folder, &mut *self.runner, &should_stop)
+                .inspect_err(|_| self.is_broken = true)?
+        {
+            return Ok(None);
+        }
         let start = Instant::now();
         let waiting =
             if self.is_broken || !self.runner.explains_clean_runs() { Vec::new() } else { self.corpus.waiting()? };

@@ -49,6 +49,30 @@ void signature(const uint8_t *data, size_t size) {
   __builtin_trap();
 }
 
+// Says whether this call had to do it.
+static int set_up(void) {
+  if (work) return 0;
+  while (work < 100000) work++;
+  return 1;
+}
+
+void slow_set_up(const uint8_t *data, size_t size) {
+  set_up();
+  if (size > 1 && data[0] == 'S' && data[1] > 250) __builtin_trap();
+}
+
+void first_call(const uint8_t *data, size_t size) {
+  if (set_up() & (size > 0 && data[0] > 250)) __builtin_trap();
+}
+
+void later_call(const uint8_t *data, size_t size) {
+  if (!set_up() & (size > 0 && data[0] > 127)) __builtin_trap();
+}
+
+void only_once(const uint8_t *data, size_t size) {
+  if (set_up() && size > 0 && data[0] == 'S') work++;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   OBSTACLE(data, size);
   return 0;

@@ -127,6 +127,8 @@ fn a_failed_check_is_saved_again_only_if_the_stored_input_now_passes() {
     struct Buffer(u8);
     impl Target for Buffer {
         shim_target::without!(
+            warming,
+            late_loading,
             preparing,
             settling,
             screening,

@@ -1,4 +1,4 @@
-//! What becomes of a crash, a hang or a goal. Each is saved at once, since the campaign may end before afl-fuzz
+//! What becomes of a crash, a hang or a goal. Each is reported at once, since the campaign may end before afl-fuzz
 //! takes it, and afl-fuzz drops a slow input whose path has timed out before.
 
 use std::time::Instant;
@@ -9,35 +9,37 @@ use shim_target::Outcome;
 
 use crate::cut_offs::{LONGER_PART, Rerun};
 use crate::novelty::{Ending, Hits, looping};
+use crate::reports::Report;
 use crate::runner::{Ran, Tried, doubt_of};
 use crate::search::turns::{Find, Search};
 
 impl Search {
-    pub(super) fn note_ending(&mut self, input: &[u8], outcome: &Outcome, hits: &Hits) -> Result<()> {
+    pub(super) fn note_ending(&mut self, input: &[u8], outcome: &Outcome, hits: &Hits) {
         if *outcome == Outcome::Hang && self.runner.cuts_runs_short() {
             let is_in_new_loop = self.novelty.note_path(Ending::LoopingWhenCutOff, looping(hits));
             let is_on_new_path = self.novelty.note_path(Ending::CutOffByTime, hits);
             self.cut_offs.hold(input, is_in_new_loop, is_on_new_path);
-            return Ok(());
+            return;
         }
         if !self.novelty.ends_in_a_new_way(outcome, hits) {
-            return Ok(());
+            return;
         }
         match outcome {
-            Outcome::Crash(crash) => self.runner.save_crash(crash, input)?,
-            Outcome::Goal => self.runner.keeper.note_goal(path_of(hits.iter().map(|hit| hit.0)), input)?,
+            Outcome::Crash(crash) => self.runner.reports.add(Report::Crash(crash.clone()), input),
+            Outcome::Goal => {
+                self.runner.reports.add(Report::Goal { path: path_of(hits.iter().map(|hit| hit.0)) }, input)
+            }
             Outcome::Hang => {
-                self.runner.keeper.note_hang(input)?;
+                self.runner.reports.add(Report::Hang, input);
                 self.hangs += 1;
                 // afl-fuzz would wait out the time limit for each of them again.
                 if !self.hangs.is_power_of_two() {
-                    return Ok(());
+                    return;
                 }
             }
             Outcome::Ok | Outcome::Rejected(_) => {}
         }
         self.finds.push_front(Find::new(input, outcome));
-        Ok(())
     }
 
     /// Finds out how an input that was cut off ends.
@@ -47,7 +49,7 @@ impl Search {
         if ran.outcome == Outcome::Hang && self.runner.cuts_runs_short() {
             self.finds.push_front(Find::new(input, &ran.outcome));
         } else {
-            self.note_ending(input, &ran.outcome, &ran.hits)?;
+            self.note_ending(input, &ran.outcome, &ran.hits);
         }
         Ok(ran)
     }
@@ -75,7 +77,7 @@ impl Search {
             let ran = self.runner.run_new(input)?;
             self.cut_offs.spend(rerun, ran.time);
             if ran.outcome != Outcome::Hang {
-                self.note_ending(input, &ran.outcome, &ran.hits)?;
+                self.note_ending(input, &ran.outcome, &ran.hits);
                 self.hand_over_if_new(input, &ran);
                 return Ok(());
             }

@@ -2,7 +2,9 @@
 
 pub mod endings;
 pub mod guards;
+pub mod orders;
 mod probes;
+mod shortening;
 #[cfg(test)]
 mod tests;
 pub mod turns;

@@ -38,7 +38,7 @@ impl Search {
             }
             ran = self.run_in_full(&input)?;
         } else {
-            self.note_ending(&input, &ran.outcome, &ran.hits)?;
+            self.note_ending(&input, &ran.outcome, &ran.hits);
         }
         if ran.outcome.is_finding() {
             return Ok(0.0);

@@ -14,6 +14,8 @@ use shim_target::{
 };
 use tempfile::TempDir;
 
+use crate::reports::Archive;
+use crate::search::orders::{Order, Searcher};
 use crate::search::turns::*;
 
 const TIMEOUT: Duration = Duration::from_secs(1);
@@ -42,7 +44,7 @@ impl Toy {
 }
 
 impl Target for Toy {
-    shim_target::without!(preparing, settling, interrupts, distances, dictionary, shape);
+    shim_target::without!(warming, late_loading, preparing, settling, interrupts, distances, dictionary, shape);
 
     fn map_size(&self) -> usize {
         16
@@ -117,6 +119,8 @@ fn spin(time: Duration) {
 
 struct Trial {
     search: Search,
+    archive: Archive,
+    finds: Vec<Find>,
     out: TempDir,
 }
 
@@ -124,16 +128,20 @@ impl Trial {
     fn new(target: Toy, longest_input: usize, seeds: &[&[u8]]) -> Self {
         let out = tempfile::tempdir().unwrap();
         let limits = SearchLimits { longest_input, timeout: TIMEOUT };
-        let mut search = Search::new(Box::new(target), 1, limits, &out.path().join("default"));
-        for seed in seeds {
-            search.learn(seed).unwrap();
-        }
-        Self { search, out }
+        let (search, archive) =
+            (Search::start(Box::new(target), 1, limits).unwrap(), Archive::new(&out.path().join("default")));
+        let mut trial = Self { search, archive, finds: Vec::new(), out };
+        seeds.iter().for_each(|seed| trial.order(Order::Learn(seed.to_vec())));
+        trial
+    }
+
+    fn order(&mut self, order: Order) {
+        self.finds.extend(self.search.obey_and_save(order, &mut self.archive).unwrap().finds);
     }
 
     fn after(mut self, mutants: u64) -> Self {
         while self.search.screened() < mutants || self.search.cut_offs.has_new() {
-            self.search.run_until(Instant::now() + VISIT).unwrap();
+            self.order(Order::Run(VISIT));
         }
         self
     }
@@ -184,7 +192,7 @@ fn a_known_failure_leaves_the_checks_to_other_entries() {
     });
     let mut trial = Trial::new(target, 64, &[&[1; 32], &[2; 32]]);
     while counts[0].get() + counts[1].get() < 2000 {
-        trial.search.run_until(Instant::now() + VISIT).unwrap();
+        trial.order(Order::Run(VISIT));
     }
     assert!(counts[1].get() < 400, "{counts:?}");
 }
@@ -196,7 +204,8 @@ fn each_doubtful_input_is_counted_once_between_the_screener_and_afl_fuzz() {
         Outcome::Rejected(Rejection { kind: RejectionKind::doubtful("harness"), message: format!("byte {}", input[0]) })
     });
     let mut trial = Trial::new(target, 64, &[b"a"]).after(5000);
-    let handed_over = std::iter::from_fn(|| trial.search.take_find()).count() as u64;
+    let handed_over = trial.finds.len() as u64;
+    trial.finds.iter().flat_map(|find| &find.counted).for_each(|rejection| trial.archive.uncount(rejection));
     assert_eq!(handed_over, 7);
 
     // The search is not dropped, as when it is killed.

@@ -1,11 +1,12 @@
 //! The screener's loop: pick an input, run its mutants, and keep those that do something new.
 
-use std::collections::VecDeque;
-use std::path::Path;
+use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use findings::keep::keeper::Keeper;
+use libafl_bolts::hash_std;
+use libafl_bolts::rands::Rand;
+use serde::{Deserialize, Serialize};
 use shim_target::{Comparison, ComparisonSink, Outcome, Rejection, Target};
 
 use crate::allowance::Allowance;
@@ -16,8 +17,9 @@ use crate::corpus::Corpus;
 use crate::cut_offs::CutOffs;
 use crate::dead_ends::DeadEnds;
 use crate::equalities::Equalities;
+use crate::filter::{Filter, WarmUps};
 use crate::lengths::Lengths;
-use crate::mutations::{Material, Mutations};
+use crate::mutations::{Chain, Material, Mutations};
 use crate::novelty::{Hits, News, Novelty};
 use crate::operands::{Collector, Operands};
 use crate::replacements::Replacements;
@@ -29,13 +31,19 @@ use crate::stretch::Probe;
 pub const VISIT: Duration = Duration::from_micros(600);
 /// The clock is read once for this many quick mutants.
 const BATCH: u32 = 8;
-const MOST_SHORTENINGS: usize = 48;
-const LONGEST_SHORTENING: Duration = Duration::from_millis(500);
 /// After this many mutants with no new edge, broader runs are kept too. Sooner, they only distract.
 const STALLED_AFTER: u64 = 200_000;
+/// No entry that a copy is warmed up on takes this long.
+const SLOW_WARM_UP: Duration = Duration::from_millis(8);
+/// The chance that an untried replacement comes next and not a chain, which gives each about half of the mutants.
+const REPLACEMENT_CHANCE: f64 = 0.7;
+/// The chance that a visit goes round the filter, to find what only a first run does.
+const UNFILTERED_CHANCE: f64 = 0.125;
 /// The shares of the time for probing lengths, and for the mutants of long entries.
 const PROBE_SHARE: f64 = 0.03;
 const LONG_ENTRY_SHARE: f64 = 0.01;
+/// For compiling the parts of a large target that log comparisons.
+const LOADING_SHARE: f64 = 0.25;
 /// At the usual share, its steps would be spread over minutes on a slow target.
 const FIRST_PROBE_SHARE: f64 = 0.2;
 
@@ -47,6 +55,8 @@ pub struct SearchLimits {
 
 pub struct Search {
     pub runner: Runner,
+    pub filter: Option<Filter>,
+    warm_ups: WarmUps,
     pub corpus: Corpus,
     climb: Climb,
     pub novelty: Novelty,
@@ -59,6 +69,9 @@ pub struct Search {
     first_probe_time: Option<Allowance>,
     probe_time: Allowance,
     long_entry_time: Allowance,
+    loading_time: Allowance,
+    /// The hashes of the entries that afl-fuzz has been given, and has yet to name.
+    handed_over: HashSet<u64>,
     pub finds: VecDeque<Find>,
     pub cut_offs: CutOffs,
     dead_ends: DeadEnds,
@@ -69,6 +82,7 @@ pub struct Search {
 }
 
 /// An input for afl-fuzz.
+#[derive(Serialize, Deserialize)]
 pub struct Find {
     pub input: Vec<u8>,
     /// The doubtful rejection that has been counted for it.
@@ -76,21 +90,25 @@ pub struct Find {
 }
 
 impl Search {
-    /// `target` must be prepared. Findings are saved in and beside `instance`, the folder of an afl-fuzz instance.
-    pub fn new(mut target: Box<dyn Target>, seed: u64, limits: SearchLimits, instance: &Path) -> Self {
-        let campaign = instance.parent().unwrap_or(instance);
+    pub fn start(mut target: Box<dyn Target>, seed: u64, limits: SearchLimits) -> Result<Self> {
+        target.prepare_comparing()?;
+        target.prepare()?;
         let mutations = Mutations::new(seed, target.dictionary(), target.input_shape(), limits.longest_input);
-        Self {
+        Ok(Self {
+            filter: None,
+            warm_ups: WarmUps::new(),
             corpus: Corpus::new(target.map_size()),
             climb: Climb::default(),
             novelty: Novelty::new(target.map_size()),
             operands: Operands::default(),
-            checks: Checks::prepare(target.as_mut(), campaign),
+            checks: Checks::prepare(target.as_mut()),
             lengths: Lengths::new(mutations.lengths(), mutations.field_bytes()),
             probe: None,
             first_probe_time: Some(Allowance::full(FIRST_PROBE_SHARE)),
             probe_time: Allowance::full(PROBE_SHARE),
             long_entry_time: Allowance::empty(LONG_ENTRY_SHARE),
+            loading_time: Allowance::full(LOADING_SHARE),
+            handed_over: HashSet::new(),
             finds: VecDeque::new(),
             cut_offs: CutOffs::new(),
             dead_ends: DeadEnds::new(),
@@ -99,8 +117,8 @@ impl Search {
             hangs: 0,
             screened_at_latest_edge: 0,
             mutations,
-            runner: Runner::new(target, Keeper::new(instance, campaign).with_counts(), limits.timeout),
-        }
+            runner: Runner::new(target, limits.timeout),
+        })
     }
 
     /// How many mutants have been tried.
@@ -108,20 +126,11 @@ impl Search {
         self.runner.screened
     }
 
-    pub fn finds_waiting(&self) -> usize {
-        self.finds.len()
-    }
-
-    /// The next input that afl-fuzz should run.
-    pub fn take_find(&mut self) -> Option<Vec<u8>> {
-        let find = self.finds.pop_front()?;
-        find.counted.iter().for_each(|rejection| self.runner.keeper.rejections.uncount(rejection));
-        Some(find.input)
-    }
-
     /// Takes in an input that afl-fuzz has already. Gives its worth in new edges.
-    pub fn learn(&mut self, input: &[u8]) -> Result<f64> {
-        let mut input = input.to_vec();
+    pub(super) fn learn(&mut self, mut input: Vec<u8>) -> Result<f64> {
+        if self.handed_over.remove(&hash_std(&input)) {
+            return Ok(0.0);
+        }
         self.mutations.fit(&mut input);
         self.runner.allow_most_time();
         let ran = self.run(&input)?;
@@ -152,11 +161,11 @@ impl Search {
     }
 
     /// Gives the worth of what was found, in new edges.
-    pub fn run_until(&mut self, deadline: Instant) -> Result<f64> {
+    pub(super) fn run_until(&mut self, deadline: Instant) -> Result<f64> {
         self.corpus.end_seeding();
         let mut gain = 0.0;
         let mut now = Instant::now();
-        while now < deadline {
+        while now < deadline && !self.runner.reports.are_urgent() {
             if let Some((input, rerun)) = self.cut_offs.take_due() {
                 self.finish_cut_off(&input, rerun)?;
             } else {
@@ -168,6 +177,8 @@ impl Search {
                 &mut self.checks.allowance,
                 &mut self.checksums.allowance,
                 &mut self.signatures.allowance,
+                &mut self.warm_ups.allowance,
+                &mut self.loading_time,
                 &mut self.probe_time,
                 &mut self.long_entry_time,
             ];
@@ -191,6 +202,10 @@ impl Search {
             gain += self.climb_until(entry, start + time + time.max(VISIT))?;
         }
         self.checks.run_burst(&mut self.runner, &mut self.corpus.entries[entry].check_costs)?;
+        if self.warm_ups.is_due(&self.corpus) {
+            self.runner.limit_time_by(SLOW_WARM_UP);
+            self.warm_ups.renew(&mut self.filter, self.runner.target.as_mut(), &self.corpus)?;
+        }
         if self.first_probe_time.as_ref().unwrap_or(&self.probe_time).has_time() {
             let start = Instant::now();
             gain += self.probe(entry)?;
@@ -204,7 +219,7 @@ impl Search {
         let run_time = self.corpus.entries[entry].run_time;
         self.runner.limit_time_by(run_time);
         let mut gain = 0.0;
-        if self.corpus.entries[entry].replacements.is_none() {
+        if self.corpus.entries[entry].replacements.is_none() && self.loading_time.has_time() {
             gain += self.learn_from_comparisons(entry)?;
         }
         // Some entries are never handed to afl-fuzz, so nothing else would check them.
@@ -221,18 +236,22 @@ impl Search {
             None => *parent.turns.insert(self.runner.count_turns(&parent.input, &mut self.novelty.seen)?),
         };
         let is_repairing = self.checksums.are_due(&parent.checksums);
-        let mut mutant = Vec::new();
+        let is_filtered = !self.mutations.dice.random.coinflip(UNFILTERED_CHANCE);
+        let (mut mutant, mut chain) = (Vec::new(), Chain::default());
         loop {
             for _ in 0..batch {
-                let is_blind = self.mutate(entry, &mut mutant);
+                let is_blind = self.mutate(entry, &mut chain, &mut mutant);
                 if is_blind && self.dead_ends.avoids(&mutant) {
+                    chain = Chain::default();
                     continue;
                 }
                 if is_repairing {
                     self.repair_checksums(entry, &mut mutant)?;
                 }
-                let tried = self.screen_within(&mutant, turns)?;
-                if is_checked && !tried.is_dead_end() {
+                let tried = self.screen_within(&mutant, turns, is_filtered)?;
+                if tried.is_dead_end() {
+                    chain = Chain::default();
+                } else if is_checked {
                     self.checks.hold(&mutant);
                 }
                 if let Tried::Notable(outcome, hits) = tried {
@@ -247,9 +266,12 @@ impl Search {
 
     /// Tries a mutant of a parent whose loops go round fewer than `turns` times.
     #[inline]
-    fn screen_within(&mut self, mutant: &[u8], turns: u32) -> Result<Tried> {
+    fn screen_within(&mut self, mutant: &[u8], turns: u32, is_filtered: bool) -> Result<Tried> {
         self.novelty.seen.most_turns = self.cut_offs.most_turns(turns);
-        let tried = self.runner.screen(mutant, &self.novelty.seen)?;
+        let tried = match self.filter.as_mut().filter(|_| is_filtered) {
+            Some(filter) => filter.screen(&mut self.runner, mutant, &self.novelty.seen)?,
+            None => self.runner.screen(mutant, &self.novelty.seen)?,
+        };
         self.novelty.seen.most_turns = 0;
         self.dead_ends.note(mutant, tried.is_dead_end());
         match tried {
@@ -281,23 +303,30 @@ impl Search {
     }
 
     /// Says whether the change is a blind one, and not one that a comparison asked for.
-    fn mutate(&mut self, entry: usize, mutant: &mut Vec<u8>) -> bool {
-        let parent = &mut self.corpus.entries[entry];
-        mutant.clone_from(&parent.input);
-        let replacements = parent.replacements.as_mut().filter(|_| self.runner.screened.is_multiple_of(2));
-        if let Some(replacement) = replacements.and_then(Replacements::next_untried) {
-            replacement.apply(&mut self.mutations.dice.random, mutant);
-            self.mutations.fit(mutant);
-            return false;
+    fn mutate(&mut self, entry: usize, chain: &mut Chain, mutant: &mut Vec<u8>) -> bool {
+        if chain.is_over() {
+            let (parent, random) = (&mut self.corpus.entries[entry], &mut self.mutations.dice.random);
+            mutant.clone_from(&parent.input);
+            let replacements =
+                parent.replacements.as_mut().filter(|all| all.has_untried() && random.coinflip(REPLACEMENT_CHANCE));
+            if let Some(replacement) = replacements.and_then(Replacements::next_untried) {
+                replacement.apply(random, mutant);
+                self.mutations.fit(mutant);
+                return false;
+            }
         }
-        self.mutations.mutate(&Material { corpus: &self.corpus, entry, learned: &self.operands.tokens }, mutant);
+        let material = Material { corpus: &self.corpus, entry, learned: &self.operands.tokens };
+        if chain.is_over() {
+            *chain = self.mutations.start_chain(&material, mutant.len());
+        }
+        self.mutations.change(chain, &material, mutant);
         true
     }
 
     /// Looks closer at a mutant that may be new.
     #[cold]
     pub fn consider(&mut self, mutant: &[u8], outcome: &Outcome, hits: &Hits) -> Result<f64> {
-        self.note_ending(mutant, outcome, hits)?;
+        self.note_ending(mutant, outcome, hits);
         let news = self.news_to_keep(mutant, hits).filter(|_| !outcome.is_finding());
         news.map_or(Ok(0.0), |news| self.shorten_and_keep(mutant, &news))
     }
@@ -310,44 +339,16 @@ impl Search {
     pub fn shorten_and_keep(&mut self, input: &[u8], wanted: &News) -> Result<f64> {
         let (input, ran) = self.shorten(input, wanted)?;
         if ran.outcome.is_finding() {
-            return self.note_ending(&input, &ran.outcome, &ran.hits).map(|()| 0.0);
+            self.note_ending(&input, &ran.outcome, &ran.hits);
+            return Ok(0.0);
         }
         let news = self.novelty.news(&ran.hits);
         // The rest are only steps on the way.
         if !news.higher.is_empty() {
             self.finds.push_back(Find::new(&input, &ran.outcome));
+            self.handed_over.insert(hash_std(&input));
         }
         Ok(self.keep(input, ran.time, &ran.hits, &news))
-    }
-
-    /// Takes pieces out for as long as it keeps the news that are `wanted`.
-    fn shorten(&mut self, input: &[u8], wanted: &News) -> Result<(Vec<u8>, Ran)> {
-        let deadline = Instant::now() + LONGEST_SHORTENING;
-        let mut best = (input.to_vec(), self.run(input)?);
-        let fixed = *self.mutations.lengths().start();
-        let mut piece = input.len() / 2;
-        let mut tries = 0;
-        while piece >= 2 {
-            let mut end = best.0.len();
-            while end >= fixed + piece && tries < MOST_SHORTENINGS && Instant::now() < deadline {
-                tries += 1;
-                let shorter = [&best.0[..end - piece], &best.0[end..]].concat();
-                if let Some(ran) = self.run_if_it_keeps(&shorter, wanted)? {
-                    best = (shorter, ran);
-                }
-                end -= piece;
-            }
-            piece /= 2;
-        }
-        Ok(best)
-    }
-
-    fn run_if_it_keeps(&mut self, input: &[u8], wanted: &News) -> Result<Option<Ran>> {
-        let Tried::Notable(outcome, hits) = self.runner.screen(input, &self.novelty.seen)? else {
-            return Ok(None);
-        };
-        self.note_ending(input, &outcome, &hits)?;
-        (wanted.are_in(&hits) && !outcome.is_finding()).then(|| self.run(input)).transpose()
     }
 
     /// Gives the worth of what was found on the way, in new edges.
@@ -361,7 +362,15 @@ impl Search {
             entry,
             length: input.len(),
         };
-        self.runner.compare(input, &mut sink)?;
+        let (start, loads) = (Instant::now(), self.runner.target.code_loads());
+        let outcome = self.runner.compare(input, &mut sink)?;
+        if self.runner.target.code_loads() != loads {
+            self.loading_time.spend(start.elapsed());
+            // The next visit gets further.
+            if outcome == Outcome::Hang {
+                return Ok(0.0);
+            }
+        }
         let Comparisons { operands, equalities, .. } = sink;
         let replacements = operands.finish(&mut self.mutations.dice.random);
         self.corpus.entries[entry].checksums = self.checksums.candidates(input, &equalities);
@@ -370,7 +379,7 @@ impl Search {
     }
 
     /// Runs an input that has been counted.
-    fn run(&mut self, input: &[u8]) -> Result<Ran> {
+    pub(super) fn run(&mut self, input: &[u8]) -> Result<Ran> {
         let ran = self.runner.run_again(input)?;
         match ran.outcome {
             Outcome::Goal => self.climb.end(),

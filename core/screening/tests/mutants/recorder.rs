@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use screening::{Search, SearchLimits};
+use screening::{Order, Search, SearchLimits, Searcher};
 use shim_target::{InputShape, Outcome, Target};
 
 struct Recorder {
@@ -16,6 +16,8 @@ struct Recorder {
 
 impl Target for Recorder {
     shim_target::without!(
+        warming,
+        late_loading,
         preparing,
         settling,
         screening,
@@ -43,13 +45,13 @@ impl Target for Recorder {
 }
 
 pub fn mutants_of(seed: &[u8], shape: InputShape, hangs: fn(&[u8]) -> bool) -> Vec<Vec<u8>> {
-    let (out, inputs) = (tempfile::tempdir().unwrap(), Rc::default());
+    let inputs = Rc::default();
     let limits = SearchLimits { longest_input: 1 << 13, timeout: Duration::from_secs(1) };
     let recorder = Recorder { inputs: Rc::clone(&inputs), shape, hangs };
-    let mut search = Search::new(Box::new(recorder), 1, limits, &out.path().join("main"));
-    search.learn(seed).unwrap();
+    let mut search = Search::start(Box::new(recorder), 1, limits).unwrap();
+    search.obey(Order::Learn(seed.to_vec())).unwrap();
     while search.screened() < 30_000 {
-        search.run_until(Instant::now() + Duration::from_millis(10)).unwrap();
+        search.obey(Order::Run(Duration::from_millis(10))).unwrap();
     }
     inputs.take()
 }

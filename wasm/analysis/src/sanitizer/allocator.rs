@@ -9,7 +9,7 @@ use wasm_module::operators::access_of;
 use wasmparser::{FunctionBody, Operator, Result};
 
 use crate::analysed::AnalysedModule;
-use crate::sanitizer::calls::{CallGraph, Variable};
+use crate::call_graph::{CallGraph, Variable};
 use crate::sanitizer::candidates::masks;
 use crate::sanitizer_facts::{Design, Heap};
 use crate::toolchain::runtime::{code, is_dlmalloc};

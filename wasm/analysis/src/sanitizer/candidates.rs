@@ -7,7 +7,7 @@ use wasm_module::types::shape;
 use wasmparser::Operator;
 
 use crate::analysed::AnalysedModule;
-use crate::sanitizer::calls::{CallGraph, Variable};
+use crate::call_graph::{CallGraph, Variable};
 use crate::shadow_size::NULL_PAGE_BYTES;
 use crate::toolchain::runtime::{code, is_dlmalloc};
 

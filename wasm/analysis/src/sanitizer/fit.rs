@@ -8,7 +8,6 @@ use wasmparser::{ExternalKind, ValType};
 
 use crate::analysed::AnalysedModule;
 use crate::known_imports::is_from_cc;
-use crate::sanitizer::calls::CallGraph;
 use crate::sanitizer::heap::Trial;
 use crate::sanitizer::{null, stack};
 use crate::sanitizer_facts::{Heap, Sanitizer, StackArea};
@@ -45,7 +44,7 @@ pub fn fit(
         });
         return Ok(());
     }
-    let graph = CallGraph::of(module)?;
+    let graph = module.call_graph()?;
     let heap = Heap::identify(module, &graph, harness, trial)?;
     let stack = StackArea::of(module, &graph);
     let area = stack.as_ref().ok().copied();
@@ -121,7 +120,7 @@ pub fn default_checks(module: &AnalysedModule, harness: &Harness, trial: Trial) 
     if has_64_bit_memory(module) {
         return Ok((Checks::default(), vec![NO_64_BIT_CHECKS.to_owned()]));
     }
-    let graph = CallGraph::of(module)?;
+    let graph = module.call_graph()?;
     let heap = Heap::identify(module, &graph, harness, trial)?.and_then(|heap| heap.doubt.map_or(Ok(()), Err));
     let stack = StackArea::of(module, &graph);
     let area = stack.as_ref().ok().copied();

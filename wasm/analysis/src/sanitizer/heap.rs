@@ -11,7 +11,7 @@ use wasm_harness::{FAMILY, FunctionName, Harness, HeapFunction};
 use wasmparser::{ExternalKind, ValType};
 
 use crate::analysed::AnalysedModule;
-use crate::sanitizer::calls::{CallGraph, Variable};
+use crate::call_graph::{CallGraph, Variable};
 use crate::sanitizer::candidates::Candidates;
 use crate::sanitizer::{allocator, stack};
 use crate::sanitizer_facts::{Allocator, Design, Heap, Member};
@@ -53,7 +53,7 @@ impl Heap {
             Some(Ok(heap)) if heap.doubt.is_none() => return Ok(Ok(heap)),
             named => named,
         };
-        Ok(match trial(&Candidates { module, graph }) {
+        Ok(match module.tried_allocator(|| trial(&Candidates { module, graph })) {
             Ok(allocator) => Ok(Self::open(allocator, graph)),
             Err(reason) => named.unwrap_or(Err(reason)),
         })

@@ -5,7 +5,6 @@
 //! The instrumenter then adds the checks and `runtime.wat`, and [`explain`] words what they find.
 
 pub mod allocator;
-pub mod calls;
 pub mod candidates;
 pub mod fit;
 pub mod frames;

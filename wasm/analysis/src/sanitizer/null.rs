@@ -10,7 +10,7 @@ use wasm_harness::Harness;
 use wasmparser::{TypeRef, ValType};
 
 use crate::analysed::AnalysedModule;
-use crate::sanitizer::calls::{CallGraph, Variable};
+use crate::call_graph::{CallGraph, Variable};
 use crate::sanitizer::stack;
 use crate::sanitizer_facts::StackArea;
 use crate::shadow_size::NULL_PAGE_BYTES;

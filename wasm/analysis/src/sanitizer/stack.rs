@@ -7,7 +7,7 @@ use wasm_module::operators::access_of;
 use wasmparser::{BinaryReader, FunctionBody, GlobalSectionReader, Operator, Result, ValType};
 
 use crate::analysed::AnalysedModule;
-use crate::sanitizer::calls::{CallGraph, Variable};
+use crate::call_graph::{CallGraph, Variable};
 use crate::sanitizer_facts::StackArea;
 use crate::toolchain::runtime::is_dlmalloc;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use wasm_module::distinct_targets;
+use wasm_module::Ways;
 use wasmparser::{FunctionBody, Operator};
 
 #[derive(Default)]
@@ -150,7 +150,8 @@ impl Flow {
                     passed
                 }
                 Operator::BrTable { targets } => {
-                    distinct_targets(&targets)?
+                    Ways::of(&targets)?
+                        .labels
                         .into_iter()
                         .zip(&ways)
                         .for_each(|(label, &count)| branch_to(label, count));

@@ -73,7 +73,7 @@ impl Backend for JavaScriptBackend {
     }
 
     fn traits(&self) -> Traits {
-        Traits { compares: true, is_screened: true, is_slow: true, parses: true, ..Traits::default() }
+        Traits { compares: true, is_screened: true, parses: true, ..Traits::default() }
     }
 
     fn seed(&self, _: &InputShape) -> Result<Option<Vec<u8>>> {

@@ -1,7 +1,7 @@
 //! The API as a part of a realm.
 
 use anyhow::Result;
-use shim_target::{ComparisonSink, Outcome, SeenCoverage};
+use shim_target::{ComparisonSink, Outcome, Screened, SeenCoverage};
 use wasm_runtime::linked::{Linker, Modules, Purpose};
 
 use super::calls::call_import;
@@ -39,9 +39,13 @@ impl Host {
         self.linker.with(|linked| linked.publish(outcome, map));
     }
 
-    /// Throws the latest run's coverage away, and says whether it was new.
-    pub fn has_news(&self, seen: &SeenCoverage) -> bool {
-        self.linker.with(|linked| linked.has_news(seen))
+    pub fn limit_turns(&self, most: u32) {
+        self.linker.with(|linked| linked.limit_turns(most));
+    }
+
+    /// As [`Linked::screened`].
+    pub fn screened(&self, outcome: Outcome, seen: &SeenCoverage, map: &mut [u8]) -> Option<Screened> {
+        self.linker.with(|linked| linked.screened(outcome, seen, map))
     }
 
     pub fn report_comparisons(&self, sink: &mut dyn ComparisonSink) {

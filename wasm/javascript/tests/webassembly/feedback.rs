@@ -1,6 +1,7 @@
 //! Coverage, comparisons and tokens, from several modules.
 
 use shim_target::{Comparison, ComparisonSink, RAN_BYTE, Screened, SeenCoverage, Target};
+use wasm_harness::Options;
 
 use crate::support::Harness;
 
@@ -10,6 +11,10 @@ fn tester(magic: u32) -> String {
 }
 
 fn three_modules() -> Harness {
+    three_modules_with(Options::default())
+}
+
+fn three_modules_with(options: Options) -> Harness {
     let source = "
         const first = make(a), second = make(b);
         export function fuzz(data) {
@@ -19,7 +24,8 @@ fn three_modules() -> Harness {
             second.test(number);
             if (number > 3000) make(c).test(number);
         }";
-    Harness::new(&[("a", &tester(1111)), ("b", &tester(2222)), ("c", &tester(3333))], source)
+    let options = Options { timeout_ms: 20_000, ..options };
+    Harness::with(&options, &[("a", &tester(1111)), ("b", &tester(2222)), ("c", &tester(3333))], source).unwrap()
 }
 
 #[test]
@@ -76,4 +82,31 @@ fn comparisons_and_tokens_come_from_every_module() {
     harness.target.run_comparing(b"4000", &mut map, &mut operands).unwrap();
     assert_eq!(operands.0, [(4000, 1111), (4000, 2222), (4000, 2222), (4000, 3333)]);
     assert_eq!(harness.target.dictionary(), [1111u16, 2222].map(u16::to_le_bytes));
+}
+
+#[test]
+fn modules_that_are_compiled_in_parts_give_the_same_coverage() {
+    let (mut in_parts, mut whole) =
+        (three_modules_with(Options { most_code_at_once: 0, ..Options::default() }), three_modules());
+    for input in ["1111", "3333", "2222", "3333"] {
+        assert_eq!(in_parts.run(input.as_bytes()), whole.run(input.as_bytes()), "{input}");
+    }
+    assert!(in_parts.target.code_loads() >= Some(3) && whole.target.code_loads().is_none());
+}
+
+#[test]
+fn a_loop_is_cut_off_at_its_turns_though_the_harness_catches_everything() {
+    let count = r#"(module (func (export "count") (param i32)
+        (loop (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1)))))))"#;
+    let source =
+        "const { count } = make(a); export const fuzz = (data) => failure(() => count(Number(`${data}`))) ?? 'whole';";
+    let mut harness = Harness::new(&[("a", count)], source);
+    let size = harness.target.map_size();
+    let seen = SeenCoverage { most: vec![u8::MAX; size], most_turns: 1024, ..SeenCoverage::nothing(size) };
+    let screen = |input: &str| harness.target.run_screened(input.as_bytes(), &seen, &mut vec![0; size]).unwrap();
+    assert_eq!(
+        ["1024", "5000", "1024", "0"].map(screen),
+        [Screened::Ordinary, Screened::CutOff, Screened::Ordinary, Screened::CutOff]
+    );
+    assert!(harness.result(b"5000").contains("whole"));
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -11,6 +12,8 @@ use sha2::{Digest, Sha256};
 use wasmtime::{Engine, Module};
 
 const LIMIT_BYTES: u64 = 2 << 30;
+/// Making room takes a listing of the folder, so a process does it only each time that it has added this share of the limit.
+const EVICTED_SHARE: u64 = 64;
 /// The folder of Wasmtime's own cache, which earlier releases filled and nothing else would empty.
 const OLD_FOLDER: &str = "modules";
 
@@ -35,6 +38,19 @@ pub fn compile(engine: &Engine, compiler: &Engine, binary: &[u8]) -> Result<Modu
     }
     // SAFETY: Wasmtime has just made these bytes.
     Ok(unsafe { Module::deserialize(engine, code) }?)
+}
+
+/// The answer to a question about `module` that takes long to work out.
+pub fn remembered(question: &str, module: &wasm_module::Module, answer: impl FnOnce() -> bool) -> bool {
+    let cache = Cache::of_user();
+    let key = format!("{:x}", Sha256::new().chain_update(question).chain_update(module.digest()).finalize());
+    if let Some(known) = cache.as_ref().and_then(|cache| cache.get(&key)) {
+        return known == [1];
+    }
+    let answer = answer();
+    // Without it, the next process is only slower.
+    _ = cache.map(|cache| cache.put(&key, &[answer.into()]));
+    answer
 }
 
 fn key(engine: &Engine, binary: &[u8]) -> String {
@@ -72,8 +88,12 @@ impl Cache {
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
         fs::create_dir_all(&self.folder)?;
-        _ = fs::remove_dir_all(self.folder.join(OLD_FOLDER));
-        evict(&self.folder, self.limit_bytes.saturating_sub(value.len() as u64))?;
+        static ADDED: AtomicU64 = AtomicU64::new(0);
+        let (before, step) = (ADDED.fetch_add(value.len() as u64, Relaxed), self.limit_bytes / EVICTED_SHARE);
+        if before == 0 || before / step != (before + value.len() as u64) / step {
+            _ = fs::remove_dir_all(self.folder.join(OLD_FOLDER));
+            evict(&self.folder, self.limit_bytes.saturating_sub(value.len() as u64))?;
+        }
         findings::files::write_private(&self.folder.join(key), &[value, &checksum(key, value)])
     }
 }

@@ -40,7 +40,7 @@ impl CompiledModule {
             )?),
             Engine::Wasmi => Code::Wasmi(wasmi::Compiled::new(&binary, &provider)?),
         };
-        Ok(Arc::new(Self { build: Arc::new(Build { module, bindings, instrumented }), code }))
+        Ok(Arc::new(Self { build: Build::new(module, bindings, instrumented), code }))
     }
 
     /// A new instance, in which no code has run yet.

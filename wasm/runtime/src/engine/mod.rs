@@ -1,5 +1,6 @@
 //! Wasmtime and wasmi behind one interface.
 
+mod ahead;
 #[allow(unsafe_code)]
 pub mod cache;
 pub mod code_units;
@@ -8,6 +9,7 @@ pub mod handle;
 mod js_strings;
 #[allow(unsafe_code)]
 pub mod mapped_memory;
+pub mod parts;
 pub mod provider;
 #[allow(unsafe_code)]
 pub mod threads;

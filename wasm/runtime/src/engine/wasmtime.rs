@@ -21,7 +21,7 @@ use crate::build::Build;
 use crate::engine::handle::{Access, FRAMES_KEPT, Handle, MAX_TABLE_ELEMENTS, with_slots};
 use crate::engine::js_strings::{self, Strings};
 use crate::engine::mapped_memory::{Mapping, Mappings};
-use crate::engine::{cache, provider, threads, untouched};
+use crate::engine::{cache, parts, provider, threads, untouched};
 use crate::guest::{Callee, Guest, Host};
 use crate::imports::dispatch;
 use crate::state::scratch::Scratch;
@@ -191,6 +191,8 @@ impl Compiled {
             let mapping = self.mappings.starting_at(memory.data_ptr(&store)).context("a memory is not ours")?;
             store.data_mut().memories.push((memory, mapping));
         }
+        let stop_flag = store.data().host.stop_flag.clone();
+        parts::serve(&mut store, &build, &exports, stop_flag)?;
         let scratch = memory(build.instrumented.controls.scratch)?.data_ptr(&store);
         let state = store.data_mut();
         // SAFETY: this is the instance's scratch memory, which never moves and is page-aligned, and
@@ -412,9 +414,14 @@ pub fn frames_of(error: &wasmtime::Error) -> &[FrameInfo] {
 
 /// Where the frame at `depth` of a backtrace is in the original module. `None` in one of our helpers.
 pub fn original_offset(build: &Build, frame: &FrameInfo, depth: usize, trap: Option<Trap>) -> Option<u32> {
-    let body = &build.module.body(frame.func_index())?.range;
+    let compiled = build.instrumented.parts.as_ref().and_then(|_| build.parts.with_code(frame.module()));
+    let (function, sites) = match compiled.as_ref().map(|compiled| &compiled.part) {
+        Some(part) => (part.defined[frame.func_index() as usize - part.imported.len()], &part.sites),
+        None => (frame.func_index(), &build.instrumented.sites),
+    };
+    let body = &build.module.body(function)?.range;
     let is_access = trap == Some(Trap::MemoryOutOfBounds) && depth == 0;
-    let site = frame.module_offset().and_then(|at| build.instrumented.sites.original(at, is_access));
+    let site = frame.module_offset().and_then(|at| sites.original(at, is_access));
     // An optimised instruction may have lost its offset. A frame that did not fit has none.
     let whole_function = (trap != Some(Trap::StackExhausted)).then_some(body.start as u32);
     site.filter(|&site| body.contains(&(site as usize))).or(whole_function)

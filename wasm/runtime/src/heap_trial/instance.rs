@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
-use wasm_analysis::sanitizer::calls::Variable;
+use wasm_analysis::call_graph::Variable;
 use wasm_analysis::sanitizer::candidates::Candidates;
 use wasm_analysis::{AnalysedModule, names};
 use wasm_module::PAGE_BYTES;

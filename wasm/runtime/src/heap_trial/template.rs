@@ -1,6 +1,5 @@
 //! Lets the steps allocate through a `malloc` that only a trial finds.
 
-use wasm_analysis::sanitizer::calls::CallGraph;
 use wasm_analysis::sanitizer::candidates::Candidates;
 use wasm_analysis::{AnalysedModule, Toolchain};
 use wasm_harness::syntax::quoted;
@@ -14,7 +13,7 @@ pub fn allocator_template(module: &mut AnalysedModule) -> Option<String> {
     if !Toolchain::of(module).is_emscripten() && memory.maximum != Some(memory.initial) {
         return None;
     }
-    let graph = CallGraph::of(module).ok()?;
+    let graph = module.call_graph().ok()?;
     let allocator = find_allocator(&Candidates { module, graph: &graph }).ok()?;
     let (&function, member) = allocator.members.get_key_value(&allocator.malloc?)?;
     // The family's own name would promise the usual order of the arguments.

@@ -15,6 +15,7 @@ use wasmparser::ExternalKind;
 use crate::bindings::Bindings;
 use crate::build::Build;
 use crate::engine::mapped_memory::Mappings;
+use crate::engine::parts::part_bytes;
 use crate::engine::wasmtime::{compile, engine_for};
 use crate::heap_trial::find_allocator;
 use crate::linked::items::Refusal;
@@ -60,10 +61,16 @@ impl Compiler {
         Ok(Self { engine, mappings, options, purpose, excuses, plan })
     }
 
-    pub fn load(&self, bytes: &[u8]) -> Result<LoadedModule, Refusal> {
+    /// `other_build` is of the same bytes, and has done some of the work.
+    pub fn load(&self, bytes: &[u8], other_build: Option<&LoadedModule>) -> Result<LoadedModule, Refusal> {
         let invalid = |error: anyhow::Error| Refusal::Invalid(format!("{error:#}"));
-        let mut module = AnalysedModule::new(Module::parse(bytes.to_vec(), self.options.engine).map_err(invalid)?);
-        let hash = Sha256::digest(bytes).iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte));
+        let mut module = match other_build {
+            Some(other) => other.module().for_another_build(),
+            None => AnalysedModule::new(Module::parse(bytes.to_vec(), self.options.engine).map_err(invalid)?),
+        };
+        let given = (module.bytes != bytes).then(|| bytes.to_vec());
+        let digest = given.as_ref().map_or_else(|| *module.digest(), |given| Sha256::digest(given).into());
+        let hash = digest.iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte));
         let name = format!("wasm-{:08x}", hash >> 32);
         let harness = harness_for(&name);
         for table in 0..module.tables.len() {
@@ -86,7 +93,7 @@ impl Compiler {
 
         let coarse_marks =
             module.memories.iter().any(|memory| memory.initial.saturating_mul(PAGE_BYTES) > LARGE_MEMORY_BYTES);
-        let plan = InstrumentPlan { coarse_marks, ..self.plan.clone() };
+        let plan = InstrumentPlan { coarse_marks, part_bytes: part_bytes(&module, &self.options), ..self.plan.clone() };
         let (binary, instrumented) = instrument(&module, plan).map_err(invalid)?;
         let code = match bytes.len() < LEAST_CACHED_BYTES {
             true => wasmtime::Module::from_binary(&self.engine, &binary).map_err(Into::into),
@@ -94,10 +101,10 @@ impl Compiler {
         };
         Ok(LoadedModule {
             name,
-            bytes: bytes.to_vec(),
+            given,
             hash,
             code: code.context("Wasmtime cannot compile a module")?,
-            build: Arc::new(Build { module: Arc::new(module), bindings, instrumented }),
+            build: Build::new(Arc::new(module), bindings, instrumented),
             default_checks: OnceLock::new(),
         })
     }

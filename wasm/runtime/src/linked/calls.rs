@@ -160,7 +160,7 @@ impl Linked<'_> {
     fn stack_of(&mut self, frames: &[FrameInfo], trap: Option<Trap>) -> Vec<(ModuleId, u32)> {
         let modules = &self.state().modules;
         let places = frames.iter().enumerate().filter_map(|(depth, frame)| {
-            let id = modules.iter().position(|module| wasmtime::Module::same(&module.code, frame.module()))?;
+            let id = modules.iter().position(|module| module.is_source_of(frame.module()))?;
             Some((ModuleId(id as u32), original_offset(&modules[id].build, frame, depth, trap)?))
         });
         places.take(FRAMES_KEPT).collect()

@@ -1,8 +1,8 @@
 //! Reads the counters and the comparisons of all instances after a run.
 
-use shim_target::{Comparison, ComparisonSink, Outcome, RAN_BYTE, SeenCoverage};
+use shim_target::{Comparison, ComparisonSink, Outcome, RAN_BYTE, Screened, SeenCoverage};
 use wasm_instrument::comparison_log;
-use wasm_instrument::layout::COUNTER_GROUP;
+use wasm_instrument::layout::{COUNTER_GROUP, TOO_MANY_TURNS};
 
 use crate::linked::build::Purpose;
 use crate::linked::items::InstanceId;
@@ -41,6 +41,24 @@ impl Linked<'_> {
             });
         }
         self.state().is_coverage_read = true;
+    }
+
+    /// As `SeenCoverage::most_turns`, until the next reset.
+    pub fn limit_turns(&mut self, most: u32) {
+        let State { live, instances, .. } = self.state();
+        live.iter().for_each(|id| instances[id.index()].host.scratch.limit_turns(most));
+    }
+
+    /// What `Target::run_screened` is to say of the run that has just ended. `None` if its coverage was new, and has been
+    /// thrown away: that is so seldom that a second run costs less than keeping the counts would.
+    pub fn screened(&mut self, outcome: Outcome, seen: &SeenCoverage, map: &mut [u8]) -> Option<Screened> {
+        if outcome.is_finding() {
+            self.publish(&outcome, map);
+            let State { live, instances, .. } = self.state();
+            let is_cut_off = live.iter().any(|id| instances[id.index()].host.scratch.stop_reason() == TOO_MANY_TURNS);
+            return Some(if is_cut_off { Screened::CutOff } else { Screened::Notable(outcome) });
+        }
+        (!self.has_news(seen)).then(|| Screened::with_no_news(outcome))
     }
 
     /// Throws the coverage away, and says whether it was new.
@@ -83,7 +101,7 @@ impl Linked<'_> {
         for id in live {
             let record = &mut instances[id.index()];
             let mut sink = Shifted(sink, u32::from(record.module.hash as u16));
-            let switches = &record.module.build.instrumented.switches;
+            let switches = &record.module.build.instrumented.notes().switches;
             record.host.scratch.take_log(|log| comparison_log::replay(log, switches, &mut sink));
         }
     }

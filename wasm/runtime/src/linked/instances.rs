@@ -10,6 +10,7 @@ use wasmparser::{ExternalKind, TypeRef};
 use wasmtime::{Extern, ExternType, Instance, Ref};
 
 use crate::engine::mapped_memory::with_memories_in_files;
+use crate::engine::parts;
 use crate::failed_check;
 use crate::guest::{Guest, Host};
 use crate::import_state::Imports;
@@ -50,7 +51,7 @@ impl Linked<'_> {
     /// The same bytes give the same id.
     pub fn load(&mut self, bytes: &[u8]) -> Result<ModuleId, Refusal> {
         let state = self.state();
-        if let Some(known) = state.modules.iter().position(|module| module.bytes == bytes) {
+        if let Some(known) = state.modules.iter().position(|module| module.bytes() == bytes) {
             return Ok(ModuleId(known as u32));
         }
         let loaded = state.shared.load(&state.compiler, bytes, !state.has_snapshot)?;
@@ -262,7 +263,10 @@ impl Linked<'_> {
         })?;
         let names = loaded.build.instrumented.export_names.iter();
         let exports = names.map(|name| instance.get_export(&mut self.0, name)).collect::<Option<_>>();
-        Ok(exports.context("an export is missing")?)
+        let exports: Vec<_> = exports.context("an export is missing")?;
+        let stop_flag = self.state().shared.clock().stop_flag();
+        parts::serve(&mut self.0, &loaded.build, &exports, stop_flag)?;
+        Ok(exports)
     }
 
     fn host_of(&mut self, loaded: &LoadedModule, externs: &[Extern]) -> Result<Host> {

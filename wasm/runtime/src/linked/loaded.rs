@@ -15,8 +15,8 @@ use crate::heap_trial::find_allocator;
 pub struct LoadedModule {
     /// As in `wasm-0123abcd`, from its contents. A frame in it has this as its file.
     pub name: String,
-    /// As the embedder gave them.
-    pub bytes: Vec<u8>,
+    /// The bytes as the embedder gave them, if they are not the module's.
+    pub(super) given: Option<Vec<u8>>,
     pub(super) hash: u64,
     pub(super) build: Arc<Build>,
     pub(super) code: wasmtime::Module,
@@ -26,6 +26,16 @@ pub struct LoadedModule {
 impl LoadedModule {
     pub fn module(&self) -> &Arc<AnalysedModule> {
         &self.build.module
+    }
+
+    /// As the embedder gave them.
+    pub fn bytes(&self) -> &[u8] {
+        self.given.as_ref().unwrap_or(&self.module().bytes)
+    }
+
+    /// Whether `code` is the module's, or that of one of its parts.
+    pub(super) fn is_source_of(&self, code: &wasmtime::Module) -> bool {
+        wasmtime::Module::same(&self.code, code) || self.build.parts.with_code(code).is_some()
     }
 
     pub fn edges(&self) -> &Edges {

@@ -151,6 +151,12 @@ impl Modules {
         catalog.lasting.retain(|(purpose, _)| *purpose != Purpose::Checked);
     }
 
+    /// As `Target::code_loads`.
+    pub fn code_loads(&self) -> Option<u64> {
+        let catalog = self.catalog();
+        catalog.lasting.iter().filter_map(|(_, module)| module.build.part_loads()).reduce(u64::wrapping_add)
+    }
+
     /// Gives the limit before.
     pub fn set_timeout(&self, timeout: Duration) -> Duration {
         self.0.clock.set_limit(timeout)
@@ -186,12 +192,12 @@ impl Modules {
 
     pub(super) fn load(&self, compiler: &Compiler, bytes: &[u8], is_setup: bool) -> Result<Arc<LoadedModule>, Refusal> {
         let mut catalog = self.catalog();
-        let mut lasting = catalog.lasting.iter();
-        if let Some((_, known)) = lasting.find(|(purpose, known)| *purpose == compiler.purpose && known.bytes == bytes)
-        {
+        let builds = Vec::from_iter(catalog.lasting.iter().filter(|(_, known)| known.bytes() == bytes));
+        if let Some((_, known)) = builds.iter().find(|(purpose, _)| *purpose == compiler.purpose) {
             return Ok(known.clone());
         }
-        let module = Arc::new(self.0.clock.paused(|| compiler.load(bytes))?);
+        let other_build = builds.first().map(|(_, known)| &**known);
+        let module = Arc::new(self.0.clock.stop_flag().paused(|| compiler.load(bytes, other_build))?);
         if is_setup {
             catalog.lasting.push((compiler.purpose, module.clone()));
         } else {

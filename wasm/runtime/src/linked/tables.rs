@@ -60,7 +60,7 @@ impl Linked<'_> {
         if let Entry::Vacant(entry) = table_keepers.entry(kind) {
             let name = if kind == Kind::Function { "func" } else { "extern" };
             let binary = wat::parse_str(KEEPER.replace("KIND", name))?;
-            entry.insert(shared.clock().paused(|| Module::from_binary(&compiler.engine, &binary))?);
+            entry.insert(shared.clock().stop_flag().paused(|| Module::from_binary(&compiler.engine, &binary))?);
         }
         let module = table_keepers[&kind].clone();
         let instance = Instance::new(&mut self.0, &module, &[table.into()])?;

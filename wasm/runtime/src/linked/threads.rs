@@ -22,7 +22,7 @@ impl Linker {
     /// Call it before a second thread starts.
     pub fn prepare_for_threads(&self) -> Result<()> {
         if self.switching.get().is_none() {
-            let calls = self.modules().clock().paused(|| self.with(|linked| Calls::of(&mut linked.0)))?;
+            let calls = self.modules().clock().stop_flag().paused(|| self.with(|linked| Calls::of(&mut linked.0)))?;
             // SAFETY: it is kept beside the store, and is lent only in `set_aside`.
             let store = self.with(|linked| unsafe { lend_for_good(linked.0.as_context_mut()) });
             _ = self.switching.set(Switching { calls, store: Box::new(Linked(store).into()) });

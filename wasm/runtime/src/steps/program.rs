@@ -127,3 +127,10 @@ pub enum Shown {
     Results,
     Slot(usize),
 }
+
+impl Program {
+    /// Whether it starts a command, which can be done only once.
+    pub fn is_command(&self) -> bool {
+        self.call.iter().any(|action| action.text == "_start()")
+    }
+}

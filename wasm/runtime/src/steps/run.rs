@@ -17,6 +17,9 @@ use crate::state::coverage::feedback_byte;
 use crate::steps::program::{Call, Data, Effect, Function, Number, Program, Signature};
 use crate::stop::{Cause, Stop};
 
+/// Most inputs fit in this.
+const RESERVED_BYTES: usize = 8 << 10;
+
 /// How the steps ended early.
 pub enum Ending {
     Stopped(Stop),
@@ -106,6 +109,8 @@ pub struct Interpreter {
     /// Grown pages that are free for data, where there is no allocator; and the same after set-up.
     arena: Range<u64>,
     arena_after_setup: Range<u64>,
+    /// The address of a block from before the snapshot, which saves each run a call of the allocator.
+    pub reserved_block: Option<u32>,
     /// The bits of the arguments of the calls in progress.
     arguments: Vec<u64>,
     /// Of the latest call that a step made.
@@ -126,6 +131,8 @@ struct Run<'a> {
     size: i64,
     /// As in [`Ending::InAllocator`].
     module_has_run: bool,
+    /// [`Interpreter::reserved_block`], until it is used.
+    spare_block: Option<u32>,
 }
 
 impl Interpreter {
@@ -135,6 +142,7 @@ impl Interpreter {
             data: vec![Bytes::default(); program.data_slots],
             arena: 0..0,
             arena_after_setup: 0..0,
+            reserved_block: None,
             arguments: Vec::new(),
             results: Vec::new(),
             feedback: Vec::new(),
@@ -149,7 +157,7 @@ impl Interpreter {
         program: &'a Program,
         guest: &mut dyn Guest,
     ) -> std::result::Result<(), (&'a str, Ending)> {
-        let mut run = Run { state: self, program, guest, input: &[], consumed: 0, size: 0, module_has_run: false };
+        let mut run = Run::new(self, program, guest, &[]);
         for action in &program.setup {
             match run.perform(&action.effect).map_err(|ending| *ending) {
                 // Some runtimes set themselves up in a `_start` that exits.
@@ -165,6 +173,15 @@ impl Interpreter {
         Ok(())
     }
 
+    /// Says whether that went well, or was not needed.
+    pub fn reserve_block(&mut self, program: &Program, guest: &mut dyn Guest) -> bool {
+        if !program.call_allocates || program.allocator.is_none() {
+            return true;
+        }
+        self.reserved_block = Run::new(self, program, guest, &[]).allocate(RESERVED_BYTES).ok();
+        self.reserved_block.is_some()
+    }
+
     /// On failure, also gives the step's place in [`Program::call`].
     pub fn feed(
         &mut self,
@@ -178,14 +195,19 @@ impl Interpreter {
         self.feedback.clear();
         self.distances.clear();
         self.reached_goal = false;
-        let mut run = Run { state: self, program, guest, input, consumed: 0, size: 0, module_has_run: false };
+        let mut run = Run::new(self, program, guest, input);
         (0..)
             .zip(&program.call)
             .try_for_each(|(step, action)| run.perform(&action.effect).map_err(|ending| (step, ending)))
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(state: &'a mut Interpreter, program: &'a Program, guest: &'a mut dyn Guest, input: &'a [u8]) -> Self {
+        let spare_block = state.reserved_block;
+        Self { state, program, guest, input, consumed: 0, size: 0, module_has_run: false, spare_block }
+    }
+
     fn perform(&mut self, effect: &Effect) -> Result<()> {
         match effect {
             Effect::Call(call, slots) => {
@@ -353,6 +375,9 @@ impl Run<'_> {
     }
 
     fn allocate(&mut self, size: usize) -> Result<u32> {
+        if let Some(address) = self.spare_block.take_if(|_| size <= RESERVED_BYTES) {
+            return Ok(address);
+        }
         let Some(allocator) = &self.program.allocator else {
             self.make_room(size as u64)?;
             let address = self.state.arena.start;

@@ -53,11 +53,11 @@ impl WasmTarget {
             Some(loaded) => Self::sharing(loaded.clone())?,
             None => {
                 let options = Options { sanitize: *checks, without_coverage: true, ..options.clone() };
-                Self::of_module(module.parsed().clone(), harness, &options)?
+                Self::of_analysed(module.for_another_build(), harness, &options)?
             }
         };
         *loaded = Some(checked.loaded.clone());
-        checked.set_timeout(self.timeout);
+        checked.clock = self.clock.clone();
         checked.prepare()?;
         Ok(checked)
     }

@@ -13,6 +13,7 @@ use wasm_module::PAGE_BYTES;
 use crate::bindings::Bindings;
 use crate::clock::Clock;
 use crate::engine::compiled::CompiledModule;
+use crate::engine::parts::part_bytes;
 use crate::heap_trial::find_allocator;
 use crate::session::{PreparedInstance, SetupFault};
 use crate::state::marks::LARGE_MEMORY_BYTES;
@@ -86,17 +87,17 @@ pub const COMPARING: usize = 1;
 
 impl Loaded {
     #[cold]
-    pub fn start_session(&self, which: usize, clock: &mut Clock) -> Result<PreparedInstance> {
+    pub fn start_session(&self, which: usize, clock: &mut Clock, warm_up: &[Vec<u8>]) -> Result<PreparedInstance> {
         let mut start =
-            |build: Arc<CompiledModule>| PreparedInstance::start(build, &self.program, &self.options, clock);
+            |build: Arc<CompiledModule>| PreparedInstance::start(build, &self.program, &self.options, clock, warm_up);
         let mut shared = self.builds[which].lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         if let Some(build) = shared.clone() {
             drop(shared);
             return start(build);
         }
         let mut start_new = |coarse_marks: bool| {
-            let plan =
-                InstrumentPlan { comparisons: which == COMPARING, coarse_marks, ..InstrumentPlan::new(&self.options) };
+            let (comparisons, part_bytes) = (which == COMPARING, part_bytes(&self.module, &self.options));
+            let plan = InstrumentPlan { comparisons, coarse_marks, part_bytes, ..InstrumentPlan::new(&self.options) };
             start(CompiledModule::new(self.module.clone(), self.bindings.clone(), plan)?)
         };
         let starts_large =

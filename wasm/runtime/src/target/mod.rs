@@ -4,4 +4,5 @@ pub mod checked;
 mod known_crashes;
 pub mod loaded;
 pub mod probes;
+mod warm;
 pub mod wasm_target;

@@ -29,7 +29,7 @@ impl WasmTarget {
     /// Runs an input in the state that the latest run left.
     pub fn run_without_reset(&mut self, input: &[u8], map: &mut [u8]) -> Result<Outcome> {
         ensure!(
-            self.loaded.program.call.iter().all(|action| action.text != "_start()"),
+            !self.loaded.program.is_command(),
             "a command can be started only once, so it cannot run again without a reset"
         );
         let session = self.sessions[PLAIN].as_mut().filter(|_| self.current == PLAIN);

@@ -28,13 +28,14 @@ const MAX_MAP_BYTES: usize = 8 << 20;
 pub struct WasmTarget {
     pub loaded: Arc<Loaded>,
     pub clock: Clock,
-    pub timeout: Duration,
     /// Started on demand. The second is of a build that logs comparisons.
     pub sessions: [Option<PreparedInstance>; 2],
     /// The session that ran last.
     pub current: usize,
     /// The same module under its default checks, once an input has been checked.
     pub checked: Option<Box<WasmTarget>>,
+    /// The inputs that each new instance runs before its snapshot.
+    pub(super) warm_up: Vec<Vec<u8>>,
     known_crashes: KnownCrashes,
 }
 
@@ -95,10 +96,10 @@ impl WasmTarget {
             known_crashes: KnownCrashes::default(),
             loaded,
             clock: Clock::start(timeout)?,
-            timeout,
             sessions: Default::default(),
             current: PLAIN,
             checked: None,
+            warm_up: Vec::new(),
         })
     }
 
@@ -161,7 +162,7 @@ impl WasmTarget {
         // The old one goes first, so that two large memories are never held at once.
         self.sessions[which] = None;
         self.current = which;
-        self.sessions[which] = Some(self.loaded.start_session(which, &mut self.clock)?);
+        self.sessions[which] = Some(self.loaded.start_session(which, &mut self.clock, &self.warm_up)?);
         Ok(())
     }
 
@@ -225,10 +226,7 @@ impl WasmTarget {
             // So seldom that a second run costs less than keeping the counts would.
             return self.run(input, map).map(Screened::Notable);
         }
-        Ok(match outcome {
-            Outcome::Rejected(rejection) if rejection.kind.is_doubtful() => Screened::Doubtful(rejection),
-            _ => Screened::Ordinary,
-        })
+        Ok(Screened::with_no_news(outcome))
     }
 
     /// Nothing worse came of it, so it is the finding. Only a run that stops there has its stack.
@@ -273,6 +271,16 @@ impl Target for WasmTarget {
         with_large_stack(|| self.screen(input, seen, map))
     }
 
+    fn warmed_up(&mut self, inputs: &[&[u8]]) -> Result<Option<Box<dyn Target>>> {
+        Ok(with_large_stack(|| self.warm_twin(inputs))?.map(|twin| Box::new(twin) as _))
+    }
+
+    fn code_loads(&self) -> Option<u64> {
+        let builds = self.sessions.iter().flatten().map(|session| &session.compiled.build);
+        let checked = self.checked.as_ref().and_then(|checked| checked.code_loads());
+        builds.filter_map(|build| build.part_loads()).chain(checked).reduce(u64::wrapping_add)
+    }
+
     fn adds_checks(&self) -> bool {
         self.loaded.default_checks().are_usable()
     }
@@ -288,10 +296,6 @@ impl Target for WasmTarget {
 
     fn set_timeout(&mut self, timeout: Duration) {
         self.clock.set_limit(timeout);
-        self.timeout = timeout;
-        if let Some(checked) = &mut self.checked {
-            checked.set_timeout(timeout);
-        }
     }
 
     fn prepare_comparing(&mut self) -> Result<()> {

@@ -197,7 +197,7 @@ impl Judge<'_> {
     /// The stub that the module did not expect to return, directly or through functions that end by calling it.
     fn stub_before(&mut self, stack: &[u32]) -> Option<String> {
         let host = self.guest.host();
-        let callee = host.build.instrumented.sites.called_before(*stack.first()?);
+        let callee = host.build.instrumented.notes().called_before.get(stack.first()?).copied();
         let last_callee = |&function: &u32| host.build.module.body(function)?.survey.ends_by_calling;
         let mut callees = std::iter::successors(callee, last_callee).take(8);
         callees.find_map(|function| host.imports.just_called_stub(function)).map(str::to_owned)

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use wasm_analysis::AnalysedModule;
 use wasm_harness::Role;
-use wasm_module::distinct_targets;
+use wasm_module::Ways;
 use wasm_module::operators::basic_control;
 use wasmparser::{Operator, Result};
 
@@ -210,7 +210,7 @@ fn lead_up_to(module: &AnalysedModule, offset: u32) -> Result<Option<(LeadUp, Op
             Operator::BrTable { targets } => {
                 here.branch();
                 let from = std::mem::take(&mut here);
-                distinct_targets(&targets)?.into_iter().for_each(|depth| jump(&mut labels, depth, &from));
+                Ways::of(&targets)?.labels.into_iter().for_each(|depth| jump(&mut labels, depth, &from));
             }
             Operator::Return
             | Operator::ReturnCall { .. }

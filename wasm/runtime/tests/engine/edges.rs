@@ -38,14 +38,28 @@ fn a_jump_back_to_a_loop_is_an_edge() {
 }
 
 #[test]
-fn each_label_of_a_table_has_an_edge() {
-    let cases: &[(i32, &[u8])] =
-        &[(0, &[1, 0, 1, 0]), (1, &[1, 1, 0, 0]), (2, &[1, 0, 1, 0]), (3, &[1, 0, 0, 1]), (-1, &[1, 0, 0, 1])];
+fn each_case_of_a_table_has_an_edge() {
+    let cases: &[(i32, &[u8])] = &[
+        (0, &[1, 0, 1, 0, 0]),
+        (1, &[1, 1, 0, 0, 0]),
+        (2, &[1, 0, 0, 1, 0]),
+        (3, &[1, 0, 0, 0, 1]),
+        (-1, &[1, 0, 0, 0, 1]),
+    ];
     check(r#"(func (export "f") (param i32) (block (block (br_table 1 0 1 2 (local.get 0)))))"#, cases);
     check(
         r#"(func (export "f") (param i32) (result i32)
              (block (result i32) (block (result i32) (br_table 1 0 1 2 (i32.const 7) (local.get 0)))))"#,
         cases,
+    );
+}
+
+#[test]
+fn the_cases_of_a_range_or_of_the_default_share_an_edge() {
+    let range = "0 ".repeat(17);
+    check(
+        &format!(r#"(func (export "f") (param i32) (block (br_table 1 {range} 1 (local.get 0))))"#),
+        &[(1, &[1, 1, 0]), (17, &[1, 1, 0]), (0, &[1, 0, 1]), (18, &[1, 0, 1])],
     );
 }
 

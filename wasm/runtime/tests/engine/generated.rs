@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use shim_target::{Crash, Outcome};
+use shim_target::{Crash, Outcome, Target};
 use wasm_analysis::AnalysedModule;
 use wasm_analysis::sanitizer::fit;
 use wasm_encoder::reencode::{self, Reencode};
@@ -329,16 +329,53 @@ fn the_sanitizer_changes_nothing_but_to_report_null_accesses() {
     compare_sanitized(0..100);
 }
 
-/// Calls every export that takes only numbers, one after another. Gives whether there was a history to compare.
-fn compare_history_on_wasmtime(seed: u64, extra: Extra, checks: Checks) -> bool {
-    let binary = generate(seed, extra, checks);
-    let module = AnalysedModule::new(Module::parse(binary.clone(), Engine::Wasmtime).unwrap());
+/// Calls every export that takes only numbers, one after another.
+fn calling_everything(binary: &[u8]) -> Harness {
+    let module = AnalysedModule::new(Module::parse(binary.to_vec(), Engine::Wasmtime).unwrap());
     let calls = module.named_exports(ExternalKind::Func).filter_map(|(id, name)| {
         let cut = |&ty| Some(format!("@{}()", scalar_of(ty)?.name()));
         let arguments = module.export_signature(id).params().iter().map(cut).collect::<Option<Vec<_>>>()?;
         Some(Step::from(format!("{}({})", quoted(name), arguments.join(", "))))
     });
-    let harness = Harness { call: calls.collect(), ..steps(&[], &[]) };
+    Harness { call: calls.collect(), ..steps(&[], &[]) }
+}
+
+/// Gives how many parts were loaded.
+fn compare_parts_with_whole(seed: u64) -> u64 {
+    let extra = [Extra::Nothing, Extra::Exceptions, Extra::Memory64, Extra::Threads][(seed / 4 % 4) as usize];
+    let checks = [Checks::default(), Checks::ALL][(seed / 2 % 2) as usize];
+    let (binary, whole) = (generate(seed, extra, checks), options(Engine::Wasmtime));
+    let start = |options| try_start_imposing(&binary, &calling_everything(&binary), &options, checks);
+    let (mut in_parts, mut whole) = match (start(Options { most_code_at_once: 0, ..whole }), start(whole)) {
+        (Ok(in_parts), Ok(whole)) => (in_parts, whole),
+        (Err(_), Err(_)) => return 0,
+        (in_parts, whole) => panic!("seed {seed}: {:?} but {:?}", in_parts.err(), whole.err()),
+    };
+    for (round, length) in (0..).zip([160, 9, 0, 160]) {
+        let input = random_bytes(seed + round, length);
+        let (ours, expected) = (observe(&mut in_parts, &input), observe(&mut whole, &input));
+        assert_eq!(ours.0, expected.0, "seed {seed}");
+        assert!(ours.1 == expected.1, "seed {seed}: the memories differ");
+    }
+    in_parts.code_loads().unwrap_or(0)
+}
+
+#[test]
+fn compiling_in_parts_changes_nothing() {
+    let loads: u64 = wasm_runtime::with_large_stack(|| (0..160).map(compare_parts_with_whole).sum());
+    assert!(loads > 80, "only {loads} parts were loaded");
+}
+
+#[test]
+#[ignore = "accept"]
+fn nor_does_it_on_many_more_modules() {
+    wasm_runtime::with_large_stack(|| (160..1500).for_each(|seed| _ = compare_parts_with_whole(seed)));
+}
+
+/// Gives whether there was a history to compare.
+fn compare_history_on_wasmtime(seed: u64, extra: Extra, checks: Checks) -> bool {
+    let binary = generate(seed, extra, checks);
+    let harness = calling_everything(&binary);
     // Most modules that do not start have a segment out of bounds.
     let Ok(mut target) = try_start_imposing(&binary, &harness, &options(Engine::Wasmtime), checks) else {
         return false;

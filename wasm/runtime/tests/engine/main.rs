@@ -9,6 +9,7 @@ mod generated;
 mod imports;
 mod legacy_exceptions;
 mod outcomes;
+mod parts;
 mod plain_engines;
 mod reset;
 mod spec;

@@ -73,7 +73,18 @@ impl WebTarget {
 }
 
 impl Target for WebTarget {
-    shim_target::without!(screening, checks, timeout, comparisons, interrupts, distances, dictionary, shape);
+    shim_target::without!(
+        warming,
+        late_loading,
+        screening,
+        checks,
+        timeout,
+        comparisons,
+        interrupts,
+        distances,
+        dictionary,
+        shape
+    );
 
     fn map_size(&self) -> usize {
         MAP_BYTES

@@ -3,11 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
-use wasm_module::explain_invalid;
 use wasm_module::operators::access_of;
+use wasm_module::{Module, explain_invalid};
 use wasmparser::{FunctionBody, Operator};
-
-use crate::analysed::AnalysedModule;
 
 /// A place that code names outright.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,7 +36,7 @@ pub struct Function {
 pub struct CallGraph(pub Vec<Function>);
 
 impl CallGraph {
-    pub fn of(module: &AnalysedModule) -> Result<Self> {
+    pub fn of(module: &Module) -> Result<Self> {
         let import = |_| Function { calls_unknown: true, ..Function::default() };
         let mut functions: Vec<_> = (0..module.imported_function_count()).map(import).collect();
         for body in &module.bodies {
