@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use shim_target::{Outcome, Screened, SeenCoverage, Target};
+use shim_target::{ComparisonSink, Outcome, Screened, Target};
 
 use crate::allowance::Allowance;
 use crate::corpus::Corpus;
@@ -22,6 +22,7 @@ const MOST_TIME_OF_ENTRIES: Duration = Duration::from_millis(20);
 const ROUNDS: usize = 3;
 /// A copy must take at most this share of the target's time.
 const WORTHWHILE: f64 = 0.95;
+const FAR_QUICKER: f64 = 0.25;
 /// It may miss what is new about one entry in so many, since an allocator takes other paths in it.
 const MISSES_ONE_IN: usize = 16;
 
@@ -29,9 +30,20 @@ pub struct Filter {
     target: Box<dyn Target>,
     /// The coverage that the copy has shown for inputs which the target found ordinary.
     novelty: Novelty,
+    /// Then it is worth a second copy, which logs comparisons.
+    pub is_far_quicker: bool,
 }
 
 impl Filter {
+    /// As [`Runner::compare`].
+    pub fn compare(&mut self, runner: &mut Runner, input: &[u8], sink: &mut dyn ComparisonSink) -> Result<Outcome> {
+        let outcome = self.target.run_comparing(input, &mut runner.map, sink);
+        runner.map.fill(0);
+        // The warm-up may fail in the slower build.
+        self.is_far_quicker = outcome.is_ok();
+        outcome.or_else(|_| runner.compare(input, sink))
+    }
+
     /// The copy's coverage of a new input, unless its outcome is one to report.
     pub fn hits_if_clean(&mut self, runner: &mut Runner, input: &[u8]) -> Result<Option<Hits>> {
         let outcome = self.target.run(input, &mut runner.map)?;
@@ -42,9 +54,9 @@ impl Filter {
 
     /// As [`Runner::screen`].
     #[inline]
-    pub fn screen(&mut self, runner: &mut Runner, input: &[u8], seen: &SeenCoverage) -> Result<Tried> {
+    pub fn screen(&mut self, runner: &mut Runner, input: &[u8], known: &Novelty) -> Result<Tried> {
         runner.screened += 1;
-        let own = &mut self.novelty.seen;
+        let (own, seen) = (&mut self.novelty.seen, &known.seen);
         (own.most_turns, own.minds_breadth) = (seen.most_turns, seen.minds_breadth);
         match self.target.run_screened(input, own, &mut runner.map)? {
             Screened::Ordinary => Ok(Tried::Ordinary),
@@ -57,11 +69,15 @@ impl Filter {
             Screened::Doubtful(_) => runner.screen_again(input, seen),
             Screened::Notable(outcome) => {
                 let hits = take_hits(&mut runner.map);
-                let tried = runner.screen_again(input, seen)?;
-                if !outcome.is_finding() && matches!(tried, Tried::Ordinary) {
+                if outcome.is_finding() {
+                    return runner.screen_again(input, seen);
+                }
+                let ran = runner.run_again(input)?;
+                runner.count_if_doubtful(&ran.outcome, input);
+                if !ran.outcome.is_finding() && known.news_to_keep(&ran.hits).is_none() {
                     self.novelty.note(&self.novelty.news(&hits));
                 }
-                Ok(tried)
+                Ok(Tried::Notable(ran.outcome, ran.hits))
             }
         }
     }
@@ -89,7 +105,11 @@ impl WarmUps {
     pub fn renew(&mut self, filter: &mut Option<Filter>, target: &mut dyn Target, corpus: &Corpus) -> Result<()> {
         let start = Instant::now();
         let novelty = filter.take().map_or_else(|| Novelty::new(target.map_size()), |old| old.novelty);
-        *filter = tried_copy(target, &sample(corpus))?.map(|target| Filter { target, novelty });
+        *filter = tried_copy(target, &sample(corpus))?.map(|(target, share)| Filter {
+            target,
+            novelty,
+            is_far_quicker: share < FAR_QUICKER,
+        });
         self.added = corpus.added;
         self.allowance.spend(start.elapsed());
         Ok(())
@@ -111,7 +131,8 @@ fn sample(corpus: &Corpus) -> Vec<&[u8]> {
     affordable.map(|entry| entry.input.as_slice()).collect()
 }
 
-fn tried_copy(target: &mut dyn Target, inputs: &[&[u8]]) -> Result<Option<Box<dyn Target>>> {
+/// Gives the share of the target's time that the copy takes, too.
+fn tried_copy(target: &mut dyn Target, inputs: &[&[u8]]) -> Result<Option<(Box<dyn Target>, f64)>> {
     let own = Showing::of(target, inputs)?;
     let clean = inputs.iter().zip(&own.outcomes).filter(|(_, outcome)| **outcome == Outcome::Ok);
     let warm_up = Vec::from_iter(clean.map(|(input, _)| *input).take(SLOWEST_ENTRIES));
@@ -130,7 +151,8 @@ fn tried_copy(target: &mut dyn Target, inputs: &[&[u8]]) -> Result<Option<Box<dy
         filtered_time += copied.time(copy.as_mut(), input)? + doubt_of(outcome).map_or(Duration::ZERO, |_| time);
     }
     tracing::debug!("{} entries take {own_time:?}, and {filtered_time:?} in a warmed-up copy", inputs.len());
-    Ok((filtered_time < own_time.mul_f64(WORTHWHILE)).then_some(copy))
+    let share = filtered_time.div_duration_f64(own_time);
+    Ok((share < WORTHWHILE).then_some((copy, share)))
 }
 
 /// What one target makes of some inputs in turn.

@@ -133,7 +133,7 @@ impl Runner {
         Ok(turns)
     }
 
-    fn count_if_doubtful(&mut self, outcome: &Outcome, input: &[u8]) {
+    pub fn count_if_doubtful(&mut self, outcome: &Outcome, input: &[u8]) {
         if let Some(rejection) = doubt_of(outcome) {
             self.reports.add(Report::Doubt(rejection.clone()), input);
         }

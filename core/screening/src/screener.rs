@@ -95,7 +95,7 @@ struct Screener {
     in_hand: Vec<u8>,
     count_file: PathBuf,
     earlier_count: u64,
-    count_saved: Instant,
+    count_is_due: Instant,
 }
 
 impl Screener {
@@ -111,7 +111,7 @@ impl Screener {
             in_hand: Vec::new(),
             earlier_count: fs::read_to_string(&count_file).ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0),
             count_file,
-            count_saved: Instant::now(),
+            count_is_due: Instant::now(),
         })
     }
 
@@ -161,14 +161,14 @@ impl Screener {
         let left = deadline.saturating_duration_since(Instant::now());
         let gain = if self.unread.is_empty() { self.order(Order::Run(left))? } else { 0.0 };
         self.share.credit_screening(gain, start.elapsed());
-        if self.count_saved.elapsed() > COUNT_SAVED_EVERY {
+        if Instant::now() > self.count_is_due {
             self.save_count()?;
         }
         Ok(())
     }
 
     fn save_count(&mut self) -> Result<()> {
-        self.count_saved = Instant::now();
+        self.count_is_due = Instant::now() + COUNT_SAVED_EVERY;
         files::write(&self.count_file, self.earlier_count.saturating_add(self.screened).to_string().as_bytes())
     }
 }

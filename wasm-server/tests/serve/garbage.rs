@@ -9,7 +9,7 @@ use test_support::wait_until;
 
 use crate::{ANY_PORT, assert_works, connect, start};
 
-const HELLO: &[u8] = b"afl-shim\x03";
+const HELLO: &[u8] = b"afl-shim\x04";
 const PREPARE: &[u8] = &[0, 0, 0];
 
 fn frames(bodies: &[&[u8]]) -> Vec<u8> {
@@ -38,7 +38,7 @@ fn garbage_gets_a_refusal_and_harms_no_other_client() {
     let cases = [
         (b"GET / HTTP/1.1\r\n\r\n".to_vec(), "only afl-shim can use"),
         (frames(&[b"whatever\x01"]), "only afl-shim can use"),
-        (frames(&[b"afl-shim\x01"]), "version 3 of the protocol and the client version 1"),
+        (frames(&[b"afl-shim\x01"]), "version 4 of the protocol and the client version 1"),
         (frames(&[HELLO, &[99]]), "malformed"),
         (frames(&[HELLO, &[]]), "malformed"),
         (frames(&[HELLO, &[3, 0, 0]]), "before the request to prepare"),

@@ -36,7 +36,7 @@ pub fn against_libfuzzer(shell: &Shell, settings: &Settings) -> Result<()> {
         let mut judge = Judge { native: LibFuzzer::build(shell, library, true)?, known: HashMap::new() };
         let modules = build_modules(shell, library, &shim)?;
         let seeds = library.seed_folder();
-        let fuzzers = modules.each_ref().map(|module| ShimFuzz { shim: &shim, module, seeds: &seeds });
+        let fuzzers = modules.each_ref().map(|module| ShimFuzz { shim: &shim, target: module.as_ref(), seeds: &seeds });
         fuzzers.iter().try_for_each(|fuzzer| fuzzer.warm(core))?;
 
         // Taking turns spreads any drift of the machine over all contenders.

@@ -1,5 +1,6 @@
 //! `afl-shim fuzz` with no flags, on one core.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -10,7 +11,8 @@ use super::race::MAX_INPUT_BYTES;
 
 pub struct ShimFuzz<'a> {
     pub shim: &'a Path,
-    pub module: &'a Path,
+    /// A module's path, or `--server=ADDRESS`.
+    pub target: &'a OsStr,
     pub seeds: &'a Path,
 }
 
@@ -24,7 +26,7 @@ impl ShimFuzz<'_> {
     pub fn run(&self, out: &Path, seconds: u64, core: usize, random_seed: u64) -> Result<u64> {
         let mut fuzz = command("taskset");
         fuzz.args(["--cpu-list", &core.to_string()]).arg(self.shim).env("SHIM_AFL_DIR", Afl::Latest.folder());
-        fuzz.arg("fuzz").arg(self.module).arg("-i").arg(self.seeds).arg("-o").arg(out);
+        fuzz.arg("fuzz").arg(self.target).arg("-i").arg(self.seeds).arg("-o").arg(out);
         fuzz.args(["-V", &seconds.to_string(), "--", "-G", MAX_INPUT_BYTES, "-s", &random_seed.to_string()]);
         let output = fuzz.output()?;
         ensure!(matches!(output.status.code(), Some(0 | 1)), "{}", String::from_utf8_lossy(&output.stderr));

@@ -12,6 +12,8 @@ use xshell::Shell;
 use super::{Settings, build_binaries, print_table};
 use crate::tools::apt::{self, Need};
 
+pub const TIME: Need = Need::file("/usr/bin/time", "time");
+
 /// Sums the input's bytes, and writes to a few places in memory.
 fn module(memory_mib: usize, extra_functions: usize) -> String {
     let mut text = format!(
@@ -76,7 +78,7 @@ impl Bench {
             let output = time.args(["-f", "%M", "-o"]).arg(&peak).arg(&self.shim).args(arguments).output()?;
             let seconds = start.elapsed().as_secs_f64();
             ensure!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
-            row.push(format!("{seconds:.3} s, {} MiB", kibibytes(&peak)? / 1024));
+            row.push(format!("{seconds:.3} s, {} MiB", peak_mib(&peak)?));
         }
         eprintln!("{}", row.join(" | "));
         self.rows.push(row);
@@ -84,12 +86,13 @@ impl Bench {
     }
 }
 
-fn kibibytes(path: &Path) -> Result<u64> {
-    Ok(std::fs::read_to_string(path)?.trim().parse()?)
+/// From what `time -f %M` wrote.
+pub fn peak_mib(path: &Path) -> Result<u64> {
+    Ok(std::fs::read_to_string(path)?.trim().parse::<u64>()? / 1024)
 }
 
 pub fn time_all(shell: &Shell, _: &Settings) -> Result<()> {
-    apt::install(shell, &[Need::file("/usr/bin/time", "time"), Need::program("wat2wasm", "wabt")])?;
+    apt::install(shell, &[TIME, Need::program("wat2wasm", "wabt")])?;
     crate::tools::afl::get(shell)?;
     let mut bench =
         Bench { shim: build_binaries(shell)?.join("afl-shim"), folder: Scratch::default(), rows: Vec::new() };

@@ -17,6 +17,7 @@ mod race;
 mod reports;
 mod screening;
 mod server;
+mod start;
 mod web;
 
 use anyhow::{Context, Result, bail};
@@ -70,6 +71,7 @@ const BENCHMARKS: &[Benchmark] = &[
         run: javascript::against_node,
     },
     Benchmark { name: "interfaces", about: "each command, on small and large cases", run: interfaces::time_all },
+    Benchmark { name: "start", about: "fuzz from start to end on large npm packages", run: start::cold_and_warm },
     Benchmark { name: "instances", about: "two instances on two cores, against one", run: instances::two_against_one },
     Benchmark {
         name: "server",

@@ -36,7 +36,7 @@ pub fn known_findings(shell: &Shell, settings: &Settings) -> Result<()> {
     let mut rates = vec![Vec::new(); CASES.len()];
     for random_seed in 1..=settings.runs {
         for (module, rates) in modules.iter().zip(&mut rates) {
-            let fuzz = ShimFuzz { shim: &shim, module, seeds: &seeds };
+            let fuzz = ShimFuzz { shim: &shim, target: module.as_ref(), seeds: &seeds };
             let inputs = fuzz.run(&Scratch::default().join("out"), settings.seconds, core, random_seed)?;
             rates.push(inputs as f64 / settings.seconds as f64 / 1000.0);
         }

@@ -108,7 +108,8 @@ fn race(
         };
         let natives = contenders.iter().map(native).collect::<Result<_>>()?;
         let (module, branches) = (library.build_wasm(shell)?, BranchCounter::build(shell, library)?);
-        ShimFuzz { shim: &binaries.join("afl-shim"), module: &module, seeds: &library.seed_folder() }.warm(0)?;
+        ShimFuzz { shim: &binaries.join("afl-shim"), target: module.as_ref(), seeds: &library.seed_folder() }
+            .warm(0)?;
         subjects.push(Subject { library, module, natives, branches });
     }
     let scores = run_heats(&subjects, contenders, &binaries, settings)?;
@@ -167,7 +168,7 @@ impl Subject {
                 (campaign.inputs, campaign.corpus, Vec::new())
             }
             None => {
-                let fuzz = ShimFuzz { shim: &binaries.join("afl-shim"), module: &self.module, seeds: &seeds };
+                let fuzz = ShimFuzz { shim: &binaries.join("afl-shim"), target: self.module.as_ref(), seeds: &seeds };
                 let inputs = fuzz.run(&folder.join("out"), seconds, core, random_seed)?;
                 let queue = folder.join("out/default/queue");
                 let mut measure = command("taskset");

@@ -14,24 +14,24 @@ use crate::tools::{self, apt};
 pub const MAX_INPUT_BYTES: &str = "4096";
 
 /// One row of the table.
-pub struct Contender {
-    pub name: &'static str,
-    pub run: fn(&Heat<'_>) -> Result<Score>,
+struct Contender {
+    name: &'static str,
+    run: fn(&Heat<'_>) -> Result<Score>,
 }
 
 /// One run on one library.
-pub struct Heat<'a> {
-    pub library: &'a Library,
-    pub wasm: &'a str,
-    pub native: PathBuf,
-    pub binaries: PathBuf,
-    pub seconds: u64,
-    pub random_seed: u64,
-    pub core: usize,
+struct Heat<'a> {
+    library: &'a Library,
+    wasm: &'a str,
+    native: PathBuf,
+    binaries: PathBuf,
+    seconds: u64,
+    random_seed: u64,
+    core: usize,
 }
 
-pub struct Score {
-    pub inputs_per_second: f64,
+struct Score {
+    inputs_per_second: f64,
 }
 
 const NATIVE: Contender = Contender {
@@ -39,7 +39,7 @@ const NATIVE: Contender = Contender {
     run: |heat| Ok(Score::of(&heat.afl_fuzz()?.run(&heat.native, &[]))),
 };
 
-pub const WASMTIME: Contender = Contender { name: "afl-shim on Wasmtime", run: |heat| heat.afl_shim(&[heat.wasm]) };
+const WASMTIME: Contender = Contender { name: "afl-shim on Wasmtime", run: |heat| heat.afl_shim(&[heat.wasm]) };
 
 const WASMI: Contender =
     Contender { name: "afl-shim on wasmi", run: |heat| heat.afl_shim(&[heat.wasm, "--engine", "wasmi"]) };
@@ -51,7 +51,7 @@ pub fn against_native(shell: &Shell, settings: &Settings) -> Result<()> {
 }
 
 /// Prints each contender's median rate, and its ratio to the first contender's.
-pub fn race(shell: &Shell, settings: &Settings, contenders: &[Contender]) -> Result<()> {
+fn race(shell: &Shell, settings: &Settings, contenders: &[Contender]) -> Result<()> {
     let libraries: Vec<_> = LIBRARIES.iter().filter(|library| settings.includes(library.name)).collect();
     ensure!(!libraries.is_empty(), "--only names no library");
     apt::install(shell, &[tools::C_FOR_WASM, &[tools::DEBIAN_AFL]].concat())?;
@@ -95,7 +95,7 @@ pub fn race(shell: &Shell, settings: &Settings, contenders: &[Contender]) -> Res
 
 impl Heat<'_> {
     /// afl-fuzz as every contender gets it.
-    pub fn afl_fuzz(&self) -> Result<Fuzz> {
+    fn afl_fuzz(&self) -> Result<Fuzz> {
         let mut fuzz = Fuzz::new(Afl::Latest)
             .core(self.core)
             .random_seed(self.random_seed)
@@ -107,7 +107,7 @@ impl Heat<'_> {
         Ok(fuzz)
     }
 
-    pub fn afl_shim(&self, arguments: &[&str]) -> Result<Score> {
+    fn afl_shim(&self, arguments: &[&str]) -> Result<Score> {
         let campaign = self.afl_fuzz()?.run(self.binaries.join("afl-shim"), arguments);
         let stability = campaign.stat("stability");
         ensure!(stability == 100.0, "stability was {stability}% on {}", self.library.name);
@@ -116,7 +116,7 @@ impl Heat<'_> {
 }
 
 impl Score {
-    pub fn of(campaign: &Campaign) -> Self {
+    fn of(campaign: &Campaign) -> Self {
         Self { inputs_per_second: campaign.stat("execs_per_sec") }
     }
 }

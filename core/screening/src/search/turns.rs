@@ -218,9 +218,9 @@ impl Search {
     fn visit(&mut self, entry: usize, end: Instant) -> Result<f64> {
         let run_time = self.corpus.entries[entry].run_time;
         self.runner.limit_time_by(run_time);
-        let mut gain = 0.0;
+        let (mut gain, is_filtered) = (0.0, !self.mutations.dice.random.coinflip(UNFILTERED_CHANCE));
         if self.corpus.entries[entry].replacements.is_none() && self.loading_time.has_time() {
-            gain += self.learn_from_comparisons(entry)?;
+            gain += self.learn_from_comparisons(entry, is_filtered)?;
         }
         // Some entries are never handed to afl-fuzz, so nothing else would check them.
         let parent = &mut self.corpus.entries[entry];
@@ -236,7 +236,6 @@ impl Search {
             None => *parent.turns.insert(self.runner.count_turns(&parent.input, &mut self.novelty.seen)?),
         };
         let is_repairing = self.checksums.are_due(&parent.checksums);
-        let is_filtered = !self.mutations.dice.random.coinflip(UNFILTERED_CHANCE);
         let (mut mutant, mut chain) = (Vec::new(), Chain::default());
         loop {
             for _ in 0..batch {
@@ -269,7 +268,7 @@ impl Search {
     fn screen_within(&mut self, mutant: &[u8], turns: u32, is_filtered: bool) -> Result<Tried> {
         self.novelty.seen.most_turns = self.cut_offs.most_turns(turns);
         let tried = match self.filter.as_mut().filter(|_| is_filtered) {
-            Some(filter) => filter.screen(&mut self.runner, mutant, &self.novelty.seen)?,
+            Some(filter) => filter.screen(&mut self.runner, mutant, &self.novelty)?,
             None => self.runner.screen(mutant, &self.novelty.seen)?,
         };
         self.novelty.seen.most_turns = 0;
@@ -352,7 +351,7 @@ impl Search {
     }
 
     /// Gives the worth of what was found on the way, in new edges.
-    fn learn_from_comparisons(&mut self, entry: usize) -> Result<f64> {
+    fn learn_from_comparisons(&mut self, entry: usize, is_filtered: bool) -> Result<f64> {
         let input = &self.corpus.entries[entry].input;
         let operands = Collector::new(&mut self.operands, input);
         let mut sink = Comparisons {
@@ -363,7 +362,10 @@ impl Search {
             length: input.len(),
         };
         let (start, loads) = (Instant::now(), self.runner.target.code_loads());
-        let outcome = self.runner.compare(input, &mut sink)?;
+        let outcome = match self.filter.as_mut().filter(|filter| is_filtered && filter.is_far_quicker) {
+            Some(filter) => filter.compare(&mut self.runner, input, &mut sink)?,
+            None => self.runner.compare(input, &mut sink)?,
+        };
         if self.runner.target.code_loads() != loads {
             self.loading_time.spend(start.elapsed());
             // The next visit gets further.

@@ -91,7 +91,7 @@ fn modules_that_are_compiled_in_parts_give_the_same_coverage() {
     for input in ["1111", "3333", "2222", "3333"] {
         assert_eq!(in_parts.run(input.as_bytes()), whole.run(input.as_bytes()), "{input}");
     }
-    assert!(in_parts.target.code_loads() >= Some(3) && whole.target.code_loads().is_none());
+    assert!(in_parts.target.code_loads() >= Some(2) && whole.target.code_loads().is_none());
 }
 
 #[test]

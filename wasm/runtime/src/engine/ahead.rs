@@ -8,7 +8,7 @@ use std::thread;
 use wasmtime::{Engine, EngineWeak};
 
 use crate::build::Build;
-use crate::engine::parts;
+use crate::engine::part_code::compiled;
 
 #[derive(Clone)]
 struct CheckedBuild {
@@ -25,7 +25,7 @@ static COMPILER: LazyLock<Option<Sender<(CheckedBuild, u32)>>> = LazyLock::new(|
     let compile_all = move || {
         for (CheckedBuild { build, engine }, function) in wanted {
             // The run that needs the part reports any error.
-            _ = build.upgrade().zip(engine.upgrade()).map(|(build, engine)| parts::compiled(&build, &engine, function));
+            _ = build.upgrade().zip(engine.upgrade()).map(|(build, engine)| compiled(&build, &engine, function));
         }
     };
     thread::Builder::new().name("compiler".into()).spawn(compile_all).ok().map(|_| sender)

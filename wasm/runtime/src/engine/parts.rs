@@ -1,15 +1,15 @@
-//! Compiles the parts of a large module, each when a run first calls one of its functions.
+//! Loads the parts of a large module, each when a run first calls one of its functions.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use wasm_harness::Options;
-use wasm_instrument::InstrumentPlan;
 use wasm_module::{Engine, Module, features_of};
 use wasmparser::{Validator, WasmFeatures};
-use wasmtime::{AsContextMut, Caller, Extern, Func, Instance, OptLevel, Ref, RegallocAlgorithm, Table};
+use wasmtime::{AsContextMut, Caller, Extern, Func, Instance, Ref, Table};
 
-use crate::build::{Build, CompiledPart};
+use crate::build::Build;
+use crate::engine::part_code::{compiled, is_extra};
 use crate::engine::{ahead, cache};
 use crate::state::stop_flag::StopFlag;
 
@@ -17,8 +17,6 @@ use crate::state::stop_flag::StopFlag;
 const ABOUT_MOST_PARTS: usize = 8192;
 /// Below this share of [`Options::most_code_at_once`], a part costs more than its functions.
 const LEAST_SHARE: usize = 1024;
-/// On so large a function, both optimising and the allocator of one pass take far longer than its size would say.
-const HUGE_BYTES: usize = 64 << 10;
 
 /// The size of its parts, if the module is to be compiled in parts.
 pub fn part_bytes(module: &Module, options: &Options) -> Option<usize> {
@@ -56,11 +54,6 @@ pub fn serve<State: 'static>(
     Ok(table(skeleton.host)?.set(store, 0, Ref::Func(Some(load)))?)
 }
 
-/// Whether the build is one for comparisons or for the default checks, which have a small share of the runs.
-fn is_extra(plan: &InstrumentPlan) -> bool {
-    plan.comparisons || !plan.counts_edges
-}
-
 struct Loader {
     build: Arc<Build>,
     functions: Table,
@@ -85,20 +78,4 @@ impl Loader {
         self.build.parts.count_load();
         Ok(())
     }
-}
-
-/// The part of `build` with `function`.
-pub fn compiled(build: &Build, engine: &wasmtime::Engine, function: u32) -> Result<Arc<CompiledPart>> {
-    let Build { module, instrumented, parts, .. } = build;
-    let group = instrumented.parts.as_ref().context("the module has no parts")?.group_of(function);
-    parts.get_or(group[0], || {
-        let (binary, part) = instrumented.part(module, group.to_vec())?;
-        let mut compiler = engine.clone();
-        if is_extra(&instrumented.plan) && binary.len() > HUGE_BYTES {
-            let mut config = engine.config().clone();
-            config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::Backtracking);
-            compiler = wasmtime::Engine::new(&config)?;
-        }
-        Ok(CompiledPart { code: cache::compile(engine, &compiler, &binary)?, part })
-    })
 }

@@ -46,7 +46,8 @@ fn operands_are_logged_and_the_map_is_the_same() {
                     "1: 64636261 Less 3fc00000 4 true",
                     "2: 61 Equal 30 4 false",
                     "3: 61 Equal 31 4 false",
-                    "4: abcdefghijkl open sesame!",
+                    "4: 61 Equal 32 4 false",
+                    "5: abcdefghijkl open sesame!",
                 ]
             );
             let hit: Vec<_> = map.into_iter().enumerate().filter(|&(_, count)| count != 0).collect();

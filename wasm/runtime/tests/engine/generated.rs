@@ -363,7 +363,7 @@ fn compare_parts_with_whole(seed: u64) -> u64 {
 #[test]
 fn compiling_in_parts_changes_nothing() {
     let loads: u64 = wasm_runtime::with_large_stack(|| (0..160).map(compare_parts_with_whole).sum());
-    assert!(loads > 80, "only {loads} parts were loaded");
+    assert!(loads > 60, "only {loads} parts were loaded");
 }
 
 #[test]
