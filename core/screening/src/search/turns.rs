@@ -37,8 +37,8 @@ const STALLED_AFTER: u64 = 200_000;
 const SLOW_WARM_UP: Duration = Duration::from_millis(8);
 /// The chance that an untried replacement comes next and not a chain, which gives each about half of the mutants.
 const REPLACEMENT_CHANCE: f64 = 0.7;
-/// The chance that a visit goes round the filter, to find what only a first run does.
-const UNFILTERED_CHANCE: f64 = 0.125;
+/// The share of the time for visits that go round the filter, to find what only a first run does.
+const UNFILTERED_SHARE: f64 = 0.08;
 /// The shares of the time for probing lengths, and for the mutants of long entries.
 const PROBE_SHARE: f64 = 0.03;
 const LONG_ENTRY_SHARE: f64 = 0.01;
@@ -70,6 +70,7 @@ pub struct Search {
     probe_time: Allowance,
     long_entry_time: Allowance,
     loading_time: Allowance,
+    unfiltered_time: Allowance,
     /// The hashes of the entries that afl-fuzz has been given, and has yet to name.
     handed_over: HashSet<u64>,
     pub finds: VecDeque<Find>,
@@ -108,6 +109,7 @@ impl Search {
             probe_time: Allowance::full(PROBE_SHARE),
             long_entry_time: Allowance::empty(LONG_ENTRY_SHARE),
             loading_time: Allowance::full(LOADING_SHARE),
+            unfiltered_time: Allowance::empty(UNFILTERED_SHARE),
             handed_over: HashSet::new(),
             finds: VecDeque::new(),
             cut_offs: CutOffs::new(),
@@ -179,6 +181,7 @@ impl Search {
                 &mut self.signatures.allowance,
                 &mut self.warm_ups.allowance,
                 &mut self.loading_time,
+                &mut self.unfiltered_time,
                 &mut self.probe_time,
                 &mut self.long_entry_time,
             ];
@@ -192,8 +195,12 @@ impl Search {
     /// Visits `entry`, and then gives the side tasks the time that they are owed.
     fn take_round(&mut self, entry: usize, start: Instant) -> Result<f64> {
         self.novelty.seen.minds_breadth |= self.screened() - self.screened_at_latest_edge > STALLED_AFTER;
-        let mut gain = self.visit(entry, start + VISIT)?;
+        let is_filtered = !self.unfiltered_time.has_time();
+        let mut gain = self.visit(entry, start + VISIT, is_filtered)?;
         let time = start.elapsed();
+        if !is_filtered {
+            self.unfiltered_time.spend(time);
+        }
         self.corpus.charge(entry, time, gain);
         if self.corpus.is_long(&self.corpus.entries[entry].input) {
             self.long_entry_time.spend(time);
@@ -215,10 +222,10 @@ impl Search {
         Ok(gain)
     }
 
-    fn visit(&mut self, entry: usize, end: Instant) -> Result<f64> {
+    fn visit(&mut self, entry: usize, end: Instant, is_filtered: bool) -> Result<f64> {
         let run_time = self.corpus.entries[entry].run_time;
         self.runner.limit_time_by(run_time);
-        let (mut gain, is_filtered) = (0.0, !self.mutations.dice.random.coinflip(UNFILTERED_CHANCE));
+        let mut gain = 0.0;
         if self.corpus.entries[entry].replacements.is_none() && self.loading_time.has_time() {
             gain += self.learn_from_comparisons(entry, is_filtered)?;
         }
