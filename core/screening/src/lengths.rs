@@ -1,10 +1,11 @@
 //! Chooses the lengths to probe. Mutants grow by small steps, and only while that adds coverage, so by themselves
 //! they stay short.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use libafl_bolts::rands::Rand;
+use rustc_hash::{FxHashMap, FxHashSet};
 use shim_target::{Comparison, Relation};
 
 /// An operand this close to the length, or to twice the length, may be made from it.
@@ -26,8 +27,8 @@ pub struct Lengths {
     field_bytes: usize,
     waiting: BTreeSet<Wanted>,
     /// The sites and lengths that are waiting or have been probed.
-    known: HashSet<(u32, usize)>,
-    lengths_per_site: HashMap<u32, u64>,
+    known: FxHashSet<(u32, usize)>,
+    lengths_per_site: FxHashMap<u32, u64>,
     /// Lengths that comparisons asked for, to be tried with other parents.
     recent: Vec<usize>,
     is_first: bool,
@@ -57,8 +58,8 @@ impl Lengths {
             allowed,
             field_bytes,
             waiting: BTreeSet::new(),
-            known: HashSet::new(),
-            lengths_per_site: HashMap::new(),
+            known: FxHashSet::default(),
+            lengths_per_site: FxHashMap::default(),
             recent: Vec::new(),
             is_first: true,
             chosen: 0,

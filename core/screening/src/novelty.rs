@@ -12,14 +12,19 @@ pub type Hits = Vec<(u32, u8)>;
 
 /// Empties `map`.
 pub fn take_hits(map: &mut [u8]) -> Hits {
-    const CHUNK: usize = 32;
-    let mut hits = Vec::new();
-    for (chunk, first) in map.chunks_mut(CHUNK).zip((0..).step_by(CHUNK)) {
-        if chunk.iter().fold(0, |any, count| any | count) != 0 {
-            hits.extend((first..).zip(chunk.iter().copied()).filter(|&(_, count)| count != 0));
-            chunk.fill(0);
+    let (mut hits, (blocks, rest)) = (Vec::with_capacity(512), map.as_chunks_mut::<64>());
+    for (block, first) in blocks.iter_mut().zip((0..).step_by(64)) {
+        if block.iter().fold(0, |any, count| any | count) != 0 {
+            // Without a branch for each byte, which the processor could not predict.
+            let (mut found, mut length) = ([(0, 0); 64], 0);
+            for (byte, count) in (first..).zip(std::mem::replace(block, [0; 64])) {
+                found[length % 64] = (byte, count);
+                length += usize::from(count != 0);
+            }
+            hits.extend_from_slice(&found[..length]);
         }
     }
+    hits.extend((64 * blocks.len() as u32..).zip(rest.iter_mut().map(std::mem::take)).filter(|hit| hit.1 != 0));
     hits
 }
 
@@ -178,6 +183,15 @@ mod tests {
         let mut novelty = Novelty::new(8);
         novelty.note(&novelty.news(hits));
         novelty
+    }
+
+    #[test]
+    fn all_hits_are_taken_in_order() {
+        for step in [1, 7, 199] {
+            let (mut map, expected) = (vec![0; 200], Hits::from_iter((0..200).step_by(step).map(|byte| (byte, 3))));
+            expected.iter().for_each(|&(byte, count)| map[byte as usize] = count);
+            assert_eq!((take_hits(&mut map), map), (expected, vec![0; 200]));
+        }
     }
 
     #[test]

@@ -1,8 +1,7 @@
 //! Turns an input's comparisons into edits: where it holds one operand, write the other.
 
-use std::collections::HashSet;
-
 use libafl_bolts::rands::Rand;
+use rustc_hash::FxHashSet;
 use shim_target::{Comparison, ComparisonSink, Relation};
 
 use crate::replacements::{Replacement, Replacements, find};
@@ -50,7 +49,9 @@ pub struct Collector<'a> {
     operands: &'a mut Operands,
     input: &'a [u8],
     bytes_searched: usize,
-    seen: HashSet<(u64, u64)>,
+    /// Which values its bytes have. Most operands can be ruled out by this alone.
+    has_byte: [bool; 256],
+    seen: FxHashSet<(u64, u64)>,
     found: Replacements,
     /// For each one found, the order of its earlier tries and whether it replaces a single byte.
     ranks: Vec<(Option<u32>, bool)>,
@@ -58,11 +59,14 @@ pub struct Collector<'a> {
 
 impl<'a> Collector<'a> {
     pub fn new(operands: &'a mut Operands, input: &'a [u8]) -> Self {
+        let mut has_byte = [false; 256];
+        input.iter().for_each(|&byte| has_byte[usize::from(byte)] = true);
         Self {
             operands,
             input,
             bytes_searched: 0,
-            seen: HashSet::new(),
+            has_byte,
+            seen: FxHashSet::with_capacity_and_hasher(1024, Default::default()),
             found: Replacements::default(),
             ranks: Vec::new(),
         }
@@ -75,6 +79,9 @@ impl<'a> Collector<'a> {
     }
 
     fn holds(&mut self, bytes: &[u8]) -> bool {
+        if !bytes.iter().all(|&byte| self.has_byte[usize::from(byte)]) {
+            return false;
+        }
         self.bytes_searched += self.input.len();
         self.bytes_searched < MOST_BYTES_SEARCHED && find(self.input, bytes).is_some()
     }
@@ -107,7 +114,12 @@ impl<'a> Collector<'a> {
             self.offer(site, want, from, to);
         }
         if !is_float && have > 9 {
-            self.offer(site, want, have.to_string().as_bytes(), want.to_string().as_bytes());
+            self.offer(
+                site,
+                want,
+                itoa::Buffer::new().format(have).as_bytes(),
+                itoa::Buffer::new().format(want).as_bytes(),
+            );
         }
     }
 

@@ -8,8 +8,10 @@ pub const TURN: Duration = Duration::from_millis(16);
 const LEAST_AFL_SHARE: f64 = 0.02;
 const MOST_AFL_SHARE: f64 = 0.75;
 /// So that afl-fuzz still moves on and syncs, however long one of its stages took.
-const LONGEST_STAGE: Duration = Duration::from_secs(10);
+const LONGEST_STAGE: Duration = Duration::from_secs(20);
 const FIRST_STAGE: Duration = Duration::from_millis(1000);
+/// Screening keeps its turn for this long after a new edge. A stage of afl-fuzz's own takes seconds on a slow target.
+const AFTER_NEW_EDGE: Duration = Duration::from_millis(1000);
 const SLOW_START_FACTOR: u32 = 4;
 /// A find counts for less by a factor of e after this many seconds.
 const MEMORY_SECONDS: f64 = 20.0;
@@ -18,6 +20,8 @@ pub struct Share {
     afl: Yield,
     screening: Yield,
     owed: Duration,
+    /// What screening has had of this stage.
+    had: Duration,
     last_turn: Instant,
 }
 
@@ -36,7 +40,13 @@ impl Yield {
 
 impl Share {
     pub fn new() -> Self {
-        Self { afl: Yield::default(), screening: Yield::default(), owed: FIRST_STAGE, last_turn: Instant::now() }
+        Self {
+            afl: Yield::default(),
+            screening: Yield::default(),
+            owed: FIRST_STAGE,
+            had: Duration::ZERO,
+            last_turn: Instant::now(),
+        }
     }
 
     /// A target that took `time` to start is slow, so that afl-fuzz's first stage will be long. This makes up for it.
@@ -48,6 +58,7 @@ impl Share {
     pub fn start_stage(&mut self) {
         let afl_time = self.last_turn.elapsed();
         self.end_turn();
+        self.had = Duration::ZERO;
         self.pass(afl_time);
         self.afl.seconds += afl_time.as_secs_f64();
         let share = self.afl_share();
@@ -69,6 +80,10 @@ impl Share {
     pub fn credit_screening(&mut self, gain: f64, time: Duration) {
         self.pass(time);
         self.owed = self.owed.saturating_sub(time);
+        self.had += time;
+        if gain >= 1.0 {
+            self.owed = self.owed.max(AFTER_NEW_EDGE.min(LONGEST_STAGE.saturating_sub(self.had)));
+        }
         self.screening.gain += gain;
         self.screening.seconds += time.as_secs_f64();
     }
@@ -91,6 +106,18 @@ impl Share {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stage_goes_on_while_screening_finds_edges_but_not_for_ever() {
+        let length_with = |gain: f64| {
+            let mut share = Share::new();
+            while share.is_owed_time() {
+                share.credit_screening(gain, Duration::from_millis(100));
+            }
+            share.had
+        };
+        assert_eq!([0.1, 1.0].map(length_with), [FIRST_STAGE, LONGEST_STAGE]);
+    }
 
     #[test]
     fn time_goes_to_whichever_finds_more() {
