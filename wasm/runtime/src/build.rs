@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use wasm_analysis::AnalysedModule;
@@ -54,7 +55,23 @@ pub struct CompiledPart {
 
 /// The parts of a large module that runs have reached.
 #[derive(Default)]
-pub struct CompiledParts(Mutex<PartIndex>);
+pub struct CompiledParts {
+    index: Mutex<PartIndex>,
+    merged: Mutex<Merged>,
+}
+
+/// How far the small parts have been compiled again as one.
+pub struct Merged {
+    pub latest: Option<Arc<CompiledPart>>,
+    /// `None` during a merge, and after one that failed.
+    pub idle_since: Option<Instant>,
+}
+
+impl Default for Merged {
+    fn default() -> Self {
+        Self { latest: None, idle_since: Some(Instant::now()) }
+    }
+}
 
 #[derive(Default)]
 struct PartIndex {
@@ -65,17 +82,31 @@ struct PartIndex {
 
 impl CompiledParts {
     fn index(&self) -> MutexGuard<'_, PartIndex> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn merged(&self) -> MutexGuard<'_, Merged> {
+        self.merged.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes it known to [`CompiledParts::with_code`].
+    pub fn add(&self, compiled: CompiledPart) -> Arc<CompiledPart> {
+        let compiled = Arc::new(compiled);
+        self.index().by_address.insert(compiled.code.image_range().start.addr(), compiled.clone());
+        compiled
+    }
+
+    /// Those that have been compiled, in no order.
+    pub fn functions(&self) -> Vec<u32> {
+        let index = self.index();
+        let parts = index.by_first_function.values().filter_map(|slot| slot.get()?.as_ref().ok());
+        parts.flat_map(|compiled| compiled.part.defined.iter().copied()).collect()
     }
 
     /// The part that starts with `function`. It is compiled once, though several threads ask for it.
     pub fn get_or(&self, function: u32, compile: impl FnOnce() -> Result<CompiledPart>) -> Result<Arc<CompiledPart>> {
         let slot = self.index().by_first_function.entry(function).or_default().clone();
-        let compiled = slot.get_or_init(|| {
-            let compiled = Arc::new(compile()?);
-            self.index().by_address.insert(compiled.code.image_range().start.addr(), compiled.clone());
-            Ok(compiled)
-        });
+        let compiled = slot.get_or_init(|| Ok(self.add(compile()?)));
         compiled.as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
     }
 

@@ -38,6 +38,11 @@ pub trait Guest {
         unreachable!("export {export} is set by no thread");
     }
 
+    /// Between runs, for a module that is compiled in parts.
+    fn keep_up_parts(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes a memory back to an earlier size. What lay past it must be zero by now.
     fn shrink(&mut self, memory: usize, bytes: usize) -> Result<()>;
 }

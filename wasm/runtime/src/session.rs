@@ -172,6 +172,9 @@ impl PreparedInstance {
             }
             self.snapshot.restore(self.instance.guest())?;
             self.is_used = false;
+            if self.compiled.build.instrumented.parts.is_some() {
+                self.instance.guest().keep_up_parts()?;
+            }
         }
         Ok(true)
     }

@@ -40,6 +40,13 @@ pub fn compile(engine: &Engine, compiler: &Engine, binary: &[u8]) -> Result<Modu
     Ok(unsafe { Module::deserialize(engine, code) }?)
 }
 
+/// As [`compile`], for code that no other process will ask for.
+pub fn compile_afresh(engine: &Engine, compiler: &Engine, binary: &[u8]) -> Result<Module> {
+    let code = compiler.precompile_module(binary)?;
+    // SAFETY: Wasmtime has just made these bytes.
+    Ok(unsafe { Module::deserialize(engine, code) }?)
+}
+
 /// The answer to a question about `module` that takes long to work out.
 pub fn remembered(question: &str, module: &wasm_module::Module, answer: impl FnOnce() -> bool) -> bool {
     let cache = Cache::of_user();

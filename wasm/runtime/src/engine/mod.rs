@@ -9,6 +9,7 @@ pub mod handle;
 mod js_strings;
 #[allow(unsafe_code)]
 pub mod mapped_memory;
+mod merging;
 mod part_code;
 pub mod parts;
 pub mod provider;

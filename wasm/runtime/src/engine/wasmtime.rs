@@ -55,6 +55,7 @@ struct State {
     /// The latest error that has a backtrace. An import that passes a stop on returns this one, since
     /// Wasmtime would walk the whole stack again for a new one, at each level of nesting.
     traced_error: Option<wasmtime::Error>,
+    upkeep: Option<parts::Upkeep>,
 }
 
 impl State {
@@ -139,7 +140,7 @@ impl Compiled {
 
     pub fn instantiate(&self, host: Host) -> Result<Box<dyn Guest + Send>> {
         let build = host.build.clone();
-        let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS);
+        let limits = StoreLimitsBuilder::new().table_elements(MAX_TABLE_ELEMENTS).instances(usize::MAX);
         let limits = untouched::cap_memory(limits, &build.instrumented).build();
         let strings = Arc::new(Strings::new((build.instrumented.plan.max_pages * PAGE_BYTES) as usize));
         let state = State {
@@ -152,6 +153,7 @@ impl Compiled {
             slots: HashMap::new(),
             strings: build.module.uses_string_builtins().then(|| strings.clone()),
             traced_error: None,
+            upkeep: None,
         };
         let mut store = Store::new(self.module.engine(), state);
         store.limiter(|state| &mut state.limits);
@@ -192,7 +194,7 @@ impl Compiled {
             store.data_mut().memories.push((memory, mapping));
         }
         let stop_flag = store.data().host.stop_flag.clone();
-        parts::serve(&mut store, &build, &exports, stop_flag)?;
+        store.data_mut().upkeep = parts::serve(&mut store, &build, &exports, stop_flag)?;
         let scratch = memory(build.instrumented.controls.scratch)?.data_ptr(&store);
         let state = store.data_mut();
         // SAFETY: this is the instance's scratch memory, which never moves and is page-aligned, and
@@ -497,6 +499,14 @@ impl<C: Access<State> + AsContextMut<Data = State>> Guest for Handle<C, State> {
         if let Item::Other(Extern::Global(global)) = self.0.state().items[export] {
             threads::set_number(&mut self.0, global, bits);
         }
+    }
+
+    fn keep_up_parts(&mut self) -> Result<()> {
+        if let Some(mut upkeep) = self.0.state().upkeep.take() {
+            upkeep.after_run(&mut self.0)?;
+            self.0.state().upkeep = Some(upkeep);
+        }
+        Ok(())
     }
 
     fn shrink(&mut self, memory: usize, bytes: usize) -> Result<()> {

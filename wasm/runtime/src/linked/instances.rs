@@ -265,7 +265,8 @@ impl Linked<'_> {
         let exports = names.map(|name| instance.get_export(&mut self.0, name)).collect::<Option<_>>();
         let exports: Vec<_> = exports.context("an export is missing")?;
         let stop_flag = self.state().shared.clock().stop_flag();
-        parts::serve(&mut self.0, &loaded.build, &exports, stop_flag)?;
+        let upkeep = parts::serve(&mut self.0, &loaded.build, &exports, stop_flag)?;
+        self.state().upkeeps.extend(upkeep);
         Ok(exports)
     }
 

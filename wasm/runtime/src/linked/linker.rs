@@ -72,6 +72,7 @@ impl Linker {
             thrown_at: Vec::new(),
             is_coverage_read: false,
             spare_map: Vec::new(),
+            upkeeps: Vec::new(),
         };
         let mut store = Store::new(&compiler.engine, state);
         store.limiter(|state| &mut state.limits);

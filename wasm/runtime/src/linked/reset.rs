@@ -84,6 +84,9 @@ impl Linked<'_> {
             self.write_global(global, saved)?;
         }
         self.state().references.heap.iter_mut().for_each(|heap| heap.reset());
+        let mut upkeeps = std::mem::take(&mut self.state().upkeeps);
+        upkeeps.iter_mut().try_for_each(|upkeep| upkeep.after_run(&mut self.0))?;
+        self.state().upkeeps = upkeeps;
 
         let State { live, instances, tables, globals, tags, thrown_at, made_in_runs, .. } = self.state();
         thrown_at.clear();

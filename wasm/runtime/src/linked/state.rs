@@ -9,6 +9,7 @@ use memmap2::MmapMut;
 use wasmtime::{ExnRefPre, Extern, Func, Global, Memory, RefType, StoreContextMut, StoreLimits, Table, Tag};
 
 use crate::engine::mapped_memory::Mapping;
+use crate::engine::parts::Upkeep;
 use crate::guest::Host;
 use crate::linked::build::Compiler;
 use crate::linked::items::{
@@ -85,6 +86,8 @@ pub struct State {
     pub is_coverage_read: bool,
     /// A map of zeros, for coverage that has to be merged.
     pub spare_map: Vec<u8>,
+    /// Of each instance that is compiled in parts.
+    pub upkeeps: Vec<Upkeep>,
 }
 
 /// Whether the embedder has a thing now, and for how long.

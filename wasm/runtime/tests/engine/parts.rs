@@ -41,11 +41,24 @@ fn in_parts(timeout_ms: u64) -> WasmTarget {
 }
 
 #[test]
-fn every_way_of_calling_gives_the_results_stacks_and_edges_of_the_whole_module() {
+fn every_way_of_calling_gives_what_the_whole_module_does_before_and_after_a_merge() {
+    wasm_runtime::with_large_stack(compare_every_way);
+}
+
+fn compare_every_way() {
     let (mut in_parts, mut whole) = (in_parts(60_000), start(CALLS, &function("f"), Engine::Wasmtime));
-    for way in [0, 1, 2, 3, 4, 5, 4242].repeat(2) {
-        assert_eq!(run(&mut in_parts, words(&[way])), run(&mut whole, words(&[way])), "way {way}");
-    }
+    let mut compare = |in_parts: &mut WasmTarget| {
+        for way in [0, 1, 2, 3, 4, 5, 4242].repeat(2) {
+            assert_eq!(run(in_parts, words(&[way])), run(&mut whole, words(&[way])), "way {way}");
+        }
+    };
+    compare(&mut in_parts);
+    // The next load is of the parts merged into one.
+    let loads = in_parts.code_loads();
+    assert!(
+        (0..20_000_000).any(|_| run(&mut in_parts, words(&[0])).results == ["41"] && in_parts.code_loads() != loads)
+    );
+    compare(&mut in_parts);
     assert_eq!(run(&mut in_parts, words(&[6])).verdict(), "crash/stack-exhausted");
     assert_eq!(run(&mut in_parts, words(&[0])).results, ["41"]);
     assert_eq!(whole.code_loads(), None);
