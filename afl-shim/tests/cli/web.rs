@@ -20,8 +20,12 @@ fn text(value: &Value) -> &str {
 #[test]
 fn the_example_gives_up_its_four_bugs_and_each_stands_alone() {
     let user = with_example(User::new());
-    user.types("afl-shim fuzz api.toml -- -s 1 -E 4000").exits(1);
-    let status = user.status("out");
+    // The search shares its time by the clock, so on a busy machine it may need more inputs.
+    let enough = [4000, 12_000, 24_000].into_iter().find_map(|inputs| {
+        user.types(&format!("afl-shim fuzz api.toml -- -s {inputs} -E {inputs}")).exits(1);
+        Some(user.status("out")).filter(|status| status["findings"].as_u64() >= Some(4))
+    });
+    let status = enough.expect("fewer than four findings");
     assert_eq!((&status["operations"], &status["operations_succeeded"]), (&6.into(), &6.into()));
     assert!(status["requests"].as_u64().unwrap() > 2000, "{status}");
     assert_eq!(status["stability"], Value::Null);

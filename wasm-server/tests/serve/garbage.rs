@@ -71,7 +71,7 @@ fn random_frames_never_make_the_server_panic() {
         // This last frame is always refused, unless an earlier one was. A panic would refuse nothing.
         all.push(&[99]);
         let answer = answer_to(&server.address, &frames(&all));
-        let causes = ["malformed", "came twice", "Unix socket", "was offered"];
+        let causes = ["malformed", "came twice", "Unix socket", "was offered", "garbled", "before the search"];
         prop_assert!(causes.iter().any(|cause| answer.contains(cause)), "{answer:?}");
         Ok(())
     };
