@@ -229,9 +229,10 @@ fn it_changes_no_outcome_in_the_corpora_of_the_published_modules() {
         };
         let plain = reports("--no-sanitize");
         assert!(plain.len() > 20, "{name}");
-        // These two have real faults that raise no trap: a read of a token that was never set, and unbounded recursion.
+        // These two have real faults that raise no trap: the first reads a token that was never set and the character
+        // before its text, and the second recurses without bound.
         let is_known = |text: &str| match name {
-            "eslexer" => text.starts_with("null-access"),
+            "eslexer" => text.starts_with("null-access") || text.starts_with("frame-overflow: read of 2 bytes"),
             "gofmt" => text.starts_with("stack-overflow"),
             _ => false,
         };

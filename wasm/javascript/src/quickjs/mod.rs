@@ -16,6 +16,7 @@ mod bytecode;
 mod context;
 mod functions;
 mod modules;
+mod negative_bigints;
 mod runtime;
 mod scripts;
 mod serialize;

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use rquickjs_sys as sys;
 
 use super::context::{Context, Js, Value, c_string, engine, status};
+use super::negative_bigints;
 use super::serialize::BYTECODE;
 
 impl<'js> Context<'js> {
@@ -47,7 +48,7 @@ impl<'js> Context<'js> {
     }
 
     fn parse(self, name: &str, source: &str, kind: u32, first_line: i32) -> Js<Value<'js>> {
-        let (name, terminated) = (c_string(name), [source, "\0"].concat());
+        let (name, terminated) = (c_string(name), [&negative_bigints::mend(source), "\0"].concat());
         let mut options = sys::JSEvalOptions {
             version: sys::JS_EVAL_OPTIONS_VERSION as _,
             eval_flags: (kind | sys::JS_EVAL_FLAG_COMPILE_ONLY) as _,

@@ -102,3 +102,14 @@ fn wasmi_is_refused_by_name() {
     let error = Harness::with(&options, &[], "export function fuzz() {}").err().unwrap();
     assert!(format!("{error:#}").contains("--engine wasmi"), "{error:#}");
 }
+
+#[test]
+fn emscriptens_test_of_a_64_bit_argument_lets_small_negative_ones_pass() {
+    let body = "
+        var INT53_MIN = -9007199254740992;
+        const plain = (n) => (n < INT53_MIN || n > 9007199254740992 ? NaN : Number(n));
+        const minified = n=>n<-9007199254740992||n>9007199254740992?NaN:Number(n);
+        const turned = n=>-9007199254740992>n||9007199254740992<n?NaN:Number(n);
+        return [plain, minified, turned].map((test) => [-2n, 3n, -(2n ** 60n)].map(test)).join(' ');";
+    assert_eq!(result_of(&[], body), "-2,3,NaN -2,3,NaN -2,3,NaN");
+}
