@@ -154,8 +154,8 @@ pub const LARGER_LIBRARIES: &[Library] = &[
     },
 ];
 
-/// Left out of all tuning, to show how far the results carry.
-pub const UNTUNED_LIBRARIES: &[Library] = &[
+/// For the comparisons with libFuzzer only.
+pub const FURTHER_LIBRARIES: &[Library] = &[
     Library {
         name: "zstd",
         package: Crate {

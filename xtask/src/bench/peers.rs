@@ -10,7 +10,7 @@ use xshell::Shell;
 use super::branches::BranchCounter;
 use super::campaign::ShimFuzz;
 use super::libfuzzer::LibFuzzer;
-use super::libraries::{LARGER_LIBRARIES, LIBRARIES, Library, UNTUNED_LIBRARIES};
+use super::libraries::{FURTHER_LIBRARIES, LARGER_LIBRARIES, LIBRARIES, Library};
 use super::{Settings, build_binaries, median, print_table, with_runs};
 use crate::tools::{self, apt};
 
@@ -36,7 +36,7 @@ const WITH_SANITIZER: Contender = Contender {
     seconds: 15,
 };
 
-const SMALL: [&[Library]; 2] = [LIBRARIES, UNTUNED_LIBRARIES];
+const SMALL: [&[Library]; 2] = [LIBRARIES, FURTHER_LIBRARIES];
 
 struct Subject {
     library: &'static Library,
@@ -173,7 +173,9 @@ impl Subject {
                 let queue = folder.join("out/default/queue");
                 let mut measure = command("taskset");
                 measure.args(["--cpu-list", &core.to_string()]).arg(binaries.join("examples/overhead"));
-                let times = succeed(measure.arg(&self.module).arg(&queue));
+                // With no reset, a large library's corpus sooner or later makes its module trap.
+                let is_large = LARGER_LIBRARIES.iter().any(|large| large.name == self.library.name);
+                let times = if is_large { String::new() } else { succeed(measure.arg(&self.module).arg(&queue)) };
                 (inputs, queue, times.split_whitespace().map(str::parse).collect::<Result<_, _>>()?)
             }
         };
