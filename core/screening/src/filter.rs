@@ -14,7 +14,7 @@ use crate::novelty::{Hits, Novelty, take_hits};
 use crate::runner::{Runner, Tried, doubt_of};
 
 const SHARE: f64 = 0.005;
-/// A copy is warmed up on so many entries, and as many others join them in its trial.
+/// A copy is warmed up on the slowest entries, and the others join them in its trial.
 const SLOWEST_ENTRIES: usize = 16;
 const OTHER_ENTRIES: usize = 48;
 const MOST_TIME_OF_ENTRIES: Duration = Duration::from_millis(20);
